@@ -1,0 +1,136 @@
+/** W3C trace context, as the producer sent it. */
+export interface TraceContext {
+  readonly traceparent: string;
+  readonly tracestate?: string | undefined;
+}
+
+/** One message as the broker handed it over. An adapter adds what it needs to acknowledge it. */
+export interface Delivery {
+  /** The bytes as received, or null for a message with no value. */
+  readonly payload: Uint8Array | null;
+  /** `null` when the broker keys every message and this one has none; absent when keys are optional. */
+  readonly key?: string | null | undefined;
+  readonly trace?: TraceContext | undefined;
+}
+
+declare const settledBrand: unique symbol;
+
+/** Deliveries whose fate a finished commit has recorded. Only the consume loop can make one. */
+export interface Settled<D extends Delivery = Delivery> {
+  readonly deliveries: readonly D[];
+  readonly [settledBrand]: true;
+}
+
+/** A topic, queue or log to consume. Making one does no I/O. */
+export interface Source<D extends Delivery = Delivery> {
+  /** Names the source in logs. Holds no password. */
+  readonly description: string;
+  /**
+   * Makes one attempt to connect and subscribe, and leaves nothing open if it fails. A
+   * `SettingsError` stops the consumer; after any other error the loop backs off and calls again.
+   */
+  open(context: SourceContext): Promise<Subscription<D>>;
+}
+
+export interface SourceContext {
+  /** The group to join when the source's settings name none. */
+  readonly defaultGroup: string;
+  /** Reports what an operator should know but that does not stop consuming, such as a gap. */
+  warn(message: string, details?: Record<string, unknown>): void;
+}
+
+/**
+ * One connection's worth of consuming. It never reconnects: once it is broken, `receive` rejects,
+ * and the loop drops what it had not settled, closes it and opens another.
+ */
+export interface Subscription<D extends Delivery = Delivery> {
+  /**
+   * Waits for at least one delivery and returns those at hand, at most `max`, in arrival order.
+   * Never waits for more. Returns an empty array once `signal` aborts.
+   *
+   * The loop receives ahead while earlier deliveries are unacknowledged, and may stop calling for
+   * hours while the database is away. The adapter bounds what it holds, in messages and in bytes,
+   * and keeps its lease on all of it alive.
+   */
+  receive(max: number, signal: AbortSignal): Promise<readonly D[]>;
+  /**
+   * Always gets the oldest unacknowledged deliveries, in the order received, one call at a time.
+   * A lost acknowledgement only costs a redelivery.
+   */
+  acknowledge(settled: Settled<D>): Promise<void>;
+  /** The broker's count of the group's messages that are unread or unacknowledged. */
+  backlog(): Promise<number>;
+  /**
+   * Flushes the acknowledgements made so far, gives every other delivery back and disconnects.
+   * Ends within seconds even if the broker is silent, and never rejects.
+   */
+  close(): Promise<void>;
+}
+
+export interface OutgoingMessage {
+  readonly payload: Uint8Array | string;
+  /** Messages with one key keep their order. Any text. */
+  readonly key?: string | undefined;
+  /** The same on every resend, so a broker may drop repeats by it. At most 64 printable ASCII bytes. */
+  readonly id?: string | undefined;
+  readonly trace?: TraceContext | undefined;
+}
+
+/** A destination. Making one does no I/O. */
+export interface Publisher {
+  /** Names the destination in logs. Holds no password. */
+  readonly description: string;
+  /**
+   * Resolves only when the broker has confirmed that it stored every message; an unroutable one is
+   * not stored. Rejects within a deadline otherwise, and then any of them may have been stored.
+   * One call at a time. The next call connects again. An empty call only connects.
+   */
+  publish(messages: readonly OutgoingMessage[]): Promise<void>;
+  /** Never rejects. */
+  close(): Promise<void>;
+}
+
+/** PEM text. The server's certificate is always verified, against `ca` or else the system's roots. */
+export interface TlsSettings {
+  readonly ca?: string | undefined;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+}
+
+export interface BrokerSettings {
+  /** May list several hosts, and carry a user and password. */
+  readonly url: string;
+  /** The topic, queue or subject. */
+  readonly name: string;
+  /** Whether to create what is missing. Default: true. */
+  readonly create?: boolean | undefined;
+  /** Use an existing queue whose safety cannot be checked. Default: false. */
+  readonly trustSource?: boolean | undefined;
+  /** Keep order per key, at the price of sharing less work. Default: false. */
+  readonly ordered?: boolean | undefined;
+  /** Turns TLS on, as a TLS scheme in the URL does. */
+  readonly tls?: TlsSettings | undefined;
+  /** Takes the place of the URL's password; with no user in the URL, it is a NATS token. */
+  readonly password?: string | undefined;
+  /** The text of a NATS credentials file. */
+  readonly credentials?: string | undefined;
+}
+
+export interface SourceSettings extends BrokerSettings {
+  /** Default: the `defaultGroup` that the consumer opens the source with. */
+  readonly group?: string | undefined;
+  /** Where a new group starts. Default: `earliest`. */
+  readonly from?: 'earliest' | 'latest' | undefined;
+  /** The most unacknowledged messages that one worker holds. Each adapter has its own default. */
+  readonly prefetch?: number | undefined;
+  /** How long the broker waits for a silent worker before it gives its messages to another. */
+  readonly leaseMs?: number | undefined;
+}
+
+/** What an app needs to reach one kind of broker. */
+export interface Adapter {
+  /** URL schemes, without the colon. */
+  readonly schemes: readonly string[];
+  source(settings: SourceSettings): Source;
+  publisher(settings: BrokerSettings): Publisher;
+}

@@ -1,0 +1,54 @@
+/** Lets tasks wait until something has changed. */
+export class Wakeup {
+  #waiters = new Set<() => void>();
+
+  /** Resolves at the next `notify`, or when `signal` aborts. */
+  wait(signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.#waiters.delete(wake);
+        signal?.removeEventListener('abort', wake);
+        resolve();
+      };
+      this.#waiters.add(wake);
+      signal?.addEventListener('abort', wake);
+    });
+  }
+
+  notify(): void {
+    for (const wake of this.#waiters) wake();
+  }
+}
+
+/** Turns a client that pushes into `Subscription.receive`. The adapter bounds what it pushes. */
+export class Mailbox<T> {
+  #items: T[] = [];
+  #failure: Error | undefined;
+  readonly #arrival = new Wakeup();
+
+  get size(): number {
+    return this.#items.length;
+  }
+
+  push(item: T): void {
+    if (this.#failure) return;
+    if (this.#items.push(item) === 1) this.#arrival.notify();
+  }
+
+  /** Drops what is waiting, and makes every `take` reject. The first failure stands. */
+  fail(error: Error): void {
+    this.#failure ??= error;
+    this.#items = [];
+    this.#arrival.notify();
+  }
+
+  async take(max: number, signal: AbortSignal): Promise<T[]> {
+    while (!signal.aborted) {
+      if (this.#failure) throw this.#failure;
+      if (this.#items.length > 0) return this.#items.splice(0, max);
+      await this.#arrival.wait(signal);
+    }
+    return [];
+  }
+}
