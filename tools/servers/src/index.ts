@@ -1,0 +1,8 @@
+export { createDatabase } from './database.js';
+export { condaPackage, javaTools, kafkaJava } from './install.js';
+export { startPgBouncer } from './pgbouncer.js';
+export { startServer } from './server.js';
+export type { ServiceUrls } from './services.js';
+export { managementUrl, service, services, stoppedServices, stopServices } from './services.js';
+export { freePort, uniqueName, waitFor } from './support.js';
+export type { Server, ServerKind, ServerOptions } from './types.js';

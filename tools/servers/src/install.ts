@@ -1,0 +1,82 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import which from 'which';
+import { exclusively, installOnce } from './cache.js';
+import { run } from './support.js';
+import type { ServerKind } from './types.js';
+
+export const versions = { postgres: '18.6', kafka: '4.4.0', amqp: '4.2.5', nats: '2.15.3' };
+
+/** Installs a conda-forge package into the cache, and returns the folder of its programs. */
+export async function condaPackage(name: string, version: string): Promise<string> {
+  const prefix = await installOnce(`${name}-${version}`, async (dir) => {
+    const micromamba = await which('micromamba', { nothrow: true });
+    if (!micromamba) {
+      throw new Error(
+        `Installing ${name} ${version} needs micromamba: https://mamba.readthedocs.io`,
+      );
+    }
+    const args = ['create', '-qy', '-p', dir, '--override-channels', '-c', 'conda-forge'];
+    await exclusively('micromamba', () => run(micromamba, [...args, `${name}=${version}`]));
+  });
+  return join(prefix, 'bin');
+}
+
+/** The machine's own program if it has one, or else conda-forge's. */
+async function program(name: string, packageName: string, version: string): Promise<string> {
+  const found = await which(name, { nothrow: true });
+  return found ?? join(await condaPackage(packageName, version), name);
+}
+
+/** Paths of `java` and `mvn`. */
+export async function javaTools(): Promise<{ java: string; mvn: string }> {
+  return { java: await program('java', 'openjdk', '17'), mvn: await program('mvn', 'maven', '3') };
+}
+
+/** Java, and a class path with Kafka's broker, clients and command-line tools. */
+export async function kafkaJava(): Promise<{ java: string; classpath: string }> {
+  const { java, mvn } = await javaTools();
+  const jars = await installOnce(`kafka-${versions.kafka}`, (dir) =>
+    run(
+      mvn,
+      [
+        '--batch-mode',
+        '--quiet',
+        `--file=${fileURLToPath(new URL('../kafka/pom.xml', import.meta.url))}`,
+        `-Dkafka.version=${versions.kafka}`,
+        `-DoutputDirectory=${dir}`,
+        'org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies',
+      ],
+      { env: { ...process.env, ...pathWith(join(java, '..')) } },
+    ),
+  );
+  return { java, classpath: join(jars, '*') };
+}
+
+function natsServer(): Promise<string> {
+  return installOnce(`nats-${versions.nats}`, async (dir) => {
+    const module = `github.com/nats-io/nats-server/v2@v${versions.nats}`;
+    const env = { ...process.env, GOBIN: dir, CGO_ENABLED: '0' };
+    await run(await program('go', 'go', '1'), ['install', module], { env });
+  });
+}
+
+export function pathWith(dir: string): { PATH: string } {
+  return { PATH: `${dir}:${process.env.PATH}` };
+}
+
+/** Installs a server if it is missing, and returns the variables that find its programs. */
+export async function install(kind: ServerKind): Promise<Record<string, string>> {
+  switch (kind) {
+    case 'postgres':
+      return pathWith(await condaPackage('postgresql', versions.postgres));
+    case 'amqp':
+      return pathWith(await condaPackage('rabbitmq-server', versions.amqp));
+    case 'nats':
+      return pathWith(await natsServer());
+    case 'kafka': {
+      const { java, classpath } = await kafkaJava();
+      return { ...pathWith(join(java, '..')), CLASSPATH: classpath };
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import pidtree from 'pidtree';
+import { run } from './support.js';
+
+/** Sends a signal to a process, or to a group if `pid` is negative, unless it has already ended. */
+export function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
+  }
+}
+
+/** Signals a group's leader and its descendants: PostgreSQL's backends leave the group. */
+export async function signalTree(pid: number, name: NodeJS.Signals): Promise<void> {
+  // Frozen, the leader cannot fork while its children are being listed.
+  signal(-pid, 'SIGSTOP');
+  const descendants = await pidtree(pid).catch(() => []);
+  for (const target of [...descendants, -pid]) signal(target, name);
+}
+
+/** When a live process started, which tells it from a later one that was given the same ID. */
+export async function startTime(pid: number): Promise<string | undefined> {
+  const env = { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' };
+  const line = await run('ps', ['-o', 'state=,lstart=', '-p', String(pid)], { env }).catch(
+    () => '',
+  );
+  const [state, ...time] = line.trim().split(/\s+/);
+  return !state || state.startsWith('Z') ? undefined : time.join(' ');
+}

@@ -1,0 +1,55 @@
+export const serverKinds = ['postgres', 'kafka', 'amqp', 'nats'] as const;
+export type ServerKind = (typeof serverKinds)[number];
+
+export interface ServerOptions {
+  /** Lines in the server's own configuration format, or settings by name. They override ours. */
+  config?: string | Record<string, string | number | boolean>;
+}
+
+/** Where a server runs, as the server itself sees it. */
+export interface Site {
+  dir: string;
+  bindAddress: string;
+}
+
+/** How to run one server, whether as a process or in a container. */
+export interface Plan {
+  url: string;
+  managementUrl?: string;
+  /** The ports that clients use. */
+  ports: number[];
+  /** Text by file name, written to the site's folder before the first start. */
+  files: Record<string, string>;
+  env?: Record<string, string>;
+  /** Shell commands, run in the site's folder at every start. The last one is the server. */
+  script: string;
+  /** What the server logs once it takes clients. */
+  readyText: string;
+  stopSignal: 'SIGINT' | 'SIGTERM';
+}
+
+export type Recipe = (site: Site, options: ServerOptions) => Promise<Plan>;
+
+export interface Controls {
+  /** Shuts down cleanly. The data stays until this process ends. */
+  stop(): Promise<void>;
+  /** SIGKILL. The data is kept. */
+  kill(): Promise<void>;
+  /** Starts again with the same ports and data, and resolves when the server takes clients. */
+  start(): Promise<void>;
+  /** Freezes the server: its connections stay open and go silent. */
+  pause(): Promise<void>;
+  resume(): Promise<void>;
+  /** Runs one of the server's own programs, such as `rabbitmqctl`, and returns what it printed. */
+  exec(program: string, ...args: string[]): Promise<string>;
+}
+
+export interface Server extends Controls {
+  url: string;
+  /** RabbitMQ's HTTP API, with the administrator's name and password in the URL. */
+  managementUrl?: string;
+  restart(): Promise<void>;
+}
+
+/** What another process needs to find a background server and stop it. */
+export type Handle = { pid: number; startedAt: string; dir: string } | { containerId: string };
