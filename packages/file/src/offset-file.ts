@@ -1,0 +1,55 @@
+import { constants } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
+import type { SourceContext } from '@acklast/core';
+import { type Position, TOP } from './lines.js';
+import { openFile } from './log-file.js';
+
+/** Every record has this size, so one write inside one disk sector replaces the last. */
+const RECORD_BYTES = 128;
+
+/** A group's committed position, kept as JSON in `<log>.<group>.offset`. */
+export class OffsetFile {
+  readonly #path: string;
+  readonly #file: FileHandle;
+
+  private constructor(path: string, file: FileHandle) {
+    this.#path = path;
+    this.#file = file;
+  }
+
+  static async open(logPath: string, group: string): Promise<OffsetFile> {
+    const path = `${logPath}.${encodeURIComponent(group)}.offset`;
+    return new OffsetFile(path, await openFile(path, constants.O_RDWR, true));
+  }
+
+  /** Undefined for a new group. A damaged record gives the top: a replay is safe, a skip is not. */
+  async load(context: SourceContext): Promise<Position | undefined> {
+    const text = await this.#file.readFile('utf8');
+    if (text === '') return undefined;
+    const position = parsePosition(text);
+    if (position) return position;
+    context.warn('the offset file is damaged; starting from the top', { path: this.#path });
+    await this.#file.truncate(RECORD_BYTES);
+    return TOP;
+  }
+
+  async commit(position: Position): Promise<void> {
+    await this.#file.write(`${JSON.stringify(position).padEnd(RECORD_BYTES - 1)}\n`, 0);
+    await this.#file.datasync();
+  }
+
+  close(): Promise<void> {
+    return this.#file.close();
+  }
+}
+
+function parsePosition(text: string): Position | undefined {
+  try {
+    const { offset, messages, checksum } = JSON.parse(text);
+    const counts = [offset, messages, checksum];
+    const valid = counts.every((count) => Number.isSafeInteger(count) && count >= 0);
+    return valid ? { offset, messages, checksum } : undefined;
+  } catch {
+    return undefined;
+  }
+}

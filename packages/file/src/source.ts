@@ -1,0 +1,40 @@
+import { constants } from 'node:fs';
+import { SettingsError, type Source, type SourceContext, type Subscription } from '@acklast/core';
+import { Follower } from './follower.js';
+import { type Line, type Position, TOP } from './lines.js';
+import { type FileSourceSettings, openFile, pathOf } from './log-file.js';
+import { OffsetFile } from './offset-file.js';
+import { FileSubscription } from './subscription.js';
+
+const DEFAULT_PREFETCH = 50_000;
+
+/** Consumes a JSON Lines file, and follows it as it grows. */
+export function fileSource(settings: FileSourceSettings): Source {
+  const path = pathOf(settings.url);
+  const { create = true, from = 'earliest', prefetch = DEFAULT_PREFETCH } = settings;
+  if (!Number.isInteger(prefetch) || prefetch < 1) {
+    throw new SettingsError(`prefetch must be a whole number of at least 1, not ${prefetch}`);
+  }
+
+  async function open(context: SourceContext): Promise<Subscription<Line>> {
+    await (await openFile(path, constants.O_RDONLY, create)).close();
+    const offsets = await OffsetFile.open(path, settings.group ?? context.defaultGroup);
+    try {
+      let start = await offsets.load(context);
+      start ??= from === 'latest' ? await endOf(path) : TOP;
+      // Or a `latest` group that stopped before its first message would skip ahead a second time.
+      await offsets.commit(start);
+      return new FileSubscription({ path, start, offsets, prefetch, context });
+    } catch (error) {
+      await offsets.close();
+      throw error;
+    }
+  }
+
+  return { description: `file:${path}`, open };
+}
+
+function endOf(path: string): Promise<Position> {
+  const follower = new Follower(path, TOP);
+  return follower.skipToEnd().finally(() => follower.close());
+}
