@@ -1,0 +1,123 @@
+import {
+  type BrokerSettings,
+  describeError,
+  parseServerUrl,
+  type ServerUrl,
+  SettingsError,
+} from '@acklast/core';
+import { type ChannelModel, connect, credentials } from 'amqplib';
+import { Link } from './link.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const SET_UP_TIMEOUT_MS = 30_000;
+const DEFAULT_LEASE_MS = 30_000;
+/** RabbitMQ drops a connection after at most this many silent heartbeat periods. */
+const HEARTBEATS_PER_LEASE = 3;
+const MAX_QUEUE_NAME_BYTES = 255;
+const TLS_REFUSAL =
+  /CERT|^UNABLE_TO_|^ERR_OSSL_|^ERR_SSL_.*(UNKNOWN_CA|HANDSHAKE_FAILURE|WRONG_VERSION_NUMBER)/;
+
+type Host = ServerUrl['hosts'][number];
+
+/** Opens connections to the first host of a URL that answers. */
+export class Connector {
+  readonly description: string;
+  readonly #settings: BrokerSettings;
+  readonly #url: ServerUrl;
+  readonly #heartbeatSeconds: number;
+  #hasConnected = false;
+
+  constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS) {
+    const { name } = settings;
+    this.#settings = settings;
+    this.#url = parseServerUrl(settings.url, 'the RabbitMQ URL');
+    if (!['amqp', 'amqps'].includes(this.#url.scheme)) {
+      throw new SettingsError('the RabbitMQ URL must start with amqp:// or amqps://');
+    }
+    // RabbitMQ drops line breaks from the name of a queue, but not from a routing key.
+    if (!/^[^\r\n]+$/.test(name) || Buffer.byteLength(name) > MAX_QUEUE_NAME_BYTES) {
+      throw new SettingsError(`a queue name is one line of 1 to ${MAX_QUEUE_NAME_BYTES} bytes`);
+    }
+    if (!(leaseMs > 0)) throw new SettingsError(`leaseMs must be above 0, not ${leaseMs}`);
+    this.#heartbeatSeconds = Math.min(Math.ceil(leaseMs / HEARTBEATS_PER_LEASE / 1000), 0xffff);
+    this.description = `queue ${name} at ${this.#url.publicUrl}`;
+  }
+
+  /** Connects and runs `setUp` under a deadline. Leaves nothing open if either fails. */
+  async open<T>(setUp: (link: Link) => Promise<T>): Promise<T> {
+    const link = new Link(await this.#connectToAny());
+    this.#hasConnected = true;
+    try {
+      return await link.within(SET_UP_TIMEOUT_MS, () => setUp(link));
+    } catch (error) {
+      await link.close();
+      throw error;
+    }
+  }
+
+  async #connectToAny(): Promise<ChannelModel> {
+    const failures: Error[] = [];
+    for (const host of this.#url.hosts) {
+      try {
+        return await this.#connectTo(host);
+      } catch (error) {
+        failures.push(this.#explain(error, host));
+      }
+    }
+    throw (
+      failures.find((failure) => failure instanceof SettingsError) ??
+      new Error(failures.map(describeError).join('; '))
+    );
+  }
+
+  #connectTo({ host, port }: Host): Promise<ChannelModel> {
+    const { scheme, user = 'guest', path, query } = this.#url;
+    const { tls, password = this.#url.password } = this.#settings;
+    const byCertificate = query.get('auth_mechanism')?.toLowerCase() === 'external';
+    return connect(
+      {
+        protocol: tls ? 'amqps' : scheme,
+        hostname: host,
+        port,
+        vhost: encodeURIComponent(path),
+        heartbeat: this.#heartbeatSeconds,
+      },
+      {
+        ca: tls?.ca,
+        cert: tls?.cert,
+        key: tls?.key,
+        rejectUnauthorized: true,
+        credentials: byCertificate
+          ? credentials.external()
+          : credentials.plain(user, password ?? (user === 'guest' ? 'guest' : '')),
+        noDelay: true,
+        timeout: CONNECT_TIMEOUT_MS,
+        clientProperties: { connection_name: `acklast ${this.#settings.name}` },
+      },
+    );
+  }
+
+  #explain(error: unknown, { host, port }: Host): Error {
+    const server = `RabbitMQ at ${host}${port ? `:${port}` : ''}`;
+    const { user = 'guest', path } = this.#url;
+    const text = describeError(error);
+    const { code = '', reason = text } = error as { code?: string; reason?: string };
+    if (TLS_REFUSAL.test(code)) {
+      return new SettingsError(
+        `TLS to ${server} failed: ${reason}; check the port, the CA and the client certificate`,
+      );
+    }
+    if (text.includes('ACCESS-REFUSED')) {
+      return new SettingsError(`${server} refused the login of "${user}"; check user and password`);
+    }
+    if (text.startsWith('SASL mechanism')) return new SettingsError(`${server}: ${text}`);
+    if (text.startsWith('Expected ConnectionOpenOk')) {
+      // amqplib hides the reason. A virtual host that worked before is more likely restarting.
+      return new (this.#hasConnected ? Error : SettingsError)(
+        `${server} refused the virtual host "${path || '/'}"; ` +
+          `check that it exists and that "${user}" may use it`,
+      );
+    }
+    return new Error(`cannot connect to ${server}: ${text}`);
+  }
+}
