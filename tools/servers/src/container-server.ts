@@ -4,7 +4,7 @@ import type { ContainerRuntimeClient, StartedTestContainer } from 'testcontainer
 import { versions } from './install.js';
 import { recipes } from './recipes/index.js';
 import { waitFor } from './support.js';
-import type { Controls, Handle, Plan, ServerKind, ServerOptions } from './types.js';
+import type { Controls, Handle, Plan, PlanOptions, ServerKind } from './types.js';
 
 type Container = ReturnType<ContainerRuntimeClient['container']['getById']>;
 
@@ -46,7 +46,7 @@ export class ContainerServer implements Controls {
 
   static async launch(
     kind: ServerKind,
-    options: ServerOptions,
+    options: PlanOptions,
     background: boolean,
   ): Promise<ContainerServer> {
     const { GenericContainer, Wait } = await import('testcontainers');

@@ -1,28 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { chown, mkdtemp, open, readFile, rm, writeFile } from 'node:fs/promises';
-import type { Socket } from 'node:net';
+import { chown, open, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { cachePath } from './cache.js';
 import { signal, signalTree, startTime } from './signals.js';
 import { loopback, type RunOptions, run, waitFor } from './support.js';
 import type { Controls, Handle, Plan, Site } from './types.js';
+import { createDir, type TemporaryDir, temporaryDir } from './watchdog.js';
 
 const nobody = { uid: 65534, gid: 65534 };
-
-/** Reads the server's current process ID from a pipe, which closes however its owner ends. */
-const watchdogScript = `
-  while read -r line; do pid=$line; done
-  [ -z "$pid" ] || { kill -s KILL -- $(pgrep -P "$pid") "-$pid"; sleep 1; }
-  rm -rf "$0"`;
-
-function startWatchdog(dir: string): Socket {
-  const watchdog = spawn('sh', ['-c', watchdogScript, dir], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  watchdog.unref();
-  return (watchdog.stdin as Socket).unref();
-}
 
 interface ProcessOptions {
   name: string;
@@ -41,12 +25,12 @@ export class ProcessServer implements Controls {
   private constructor(
     readonly plan: Plan,
     private readonly context: RunOptions & { cwd: string },
-    private readonly watchdog?: Socket,
+    private readonly watchdog?: TemporaryDir,
   ) {}
 
   static async launch(options: ProcessOptions): Promise<ProcessServer> {
-    const dir = await mkdtemp(cachePath(`run-${options.name}-`));
-    const watchdog = options.background ? undefined : startWatchdog(dir);
+    const watchdog = options.background ? undefined : await temporaryDir(options.name);
+    const dir = watchdog?.dir ?? (await createDir(options.name));
     const plan = await options.plan({ dir, bindAddress: loopback });
     const user = options.refusesRoot && process.getuid?.() === 0 ? nobody : undefined;
     for (const [name, text] of Object.entries(plan.files)) {
@@ -78,10 +62,10 @@ export class ProcessServer implements Controls {
     child.unref();
     child.once('exit', () => {
       signal(-Number(child.pid), 'SIGKILL');
-      this.watchdog?.write('\n');
+      this.watchdog?.watch(undefined);
     });
     this.child = child;
-    this.watchdog?.write(`${child.pid}\n`);
+    this.watchdog?.watch(child.pid);
     await log.close();
     await this.awaitReady(logFile);
   }

@@ -2,11 +2,12 @@ import { ContainerServer, usesContainers } from './container-server.js';
 import { install } from './install.js';
 import { ProcessServer } from './process-server.js';
 import { recipes } from './recipes/index.js';
-import type { Server, ServerKind, ServerOptions } from './types.js';
+import { createSecurity, urlFor } from './security.js';
+import type { PlanOptions, SecureServer, Server, ServerKind, ServerOptions } from './types.js';
 
 export async function launch(
   kind: ServerKind,
-  options: ServerOptions,
+  options: PlanOptions,
   { background }: { background: boolean },
 ): Promise<ProcessServer | ContainerServer> {
   if (await usesContainers()) return ContainerServer.launch(kind, options, background);
@@ -20,10 +21,28 @@ export async function launch(
 }
 
 /** Starts a server for the caller alone. It ends with this process, however that ends. */
-export async function startServer(kind: ServerKind, options: ServerOptions = {}): Promise<Server> {
-  const server = await launch(kind, options, { background: false });
+export function startServer(
+  kind: ServerKind,
+  options: ServerOptions & { secure: true },
+): Promise<SecureServer>;
+export function startServer(kind: ServerKind, options?: ServerOptions): Promise<Server>;
+export async function startServer(
+  kind: ServerKind,
+  { config, secure }: ServerOptions = {},
+): Promise<Server> {
+  const security = secure ? await createSecurity() : undefined;
+  const server = await launch(kind, { config, security }, { background: false });
+  const { url, setup } = server.plan;
+  if (setup) await server.exec('sh', '-ec', setup);
   return {
-    url: server.plan.url,
+    url,
+    ...(security && {
+      tls: security.tls,
+      users: {
+        admin: { ...security.admin, url },
+        restricted: { ...security.restricted, url: urlFor(url, security.restricted) },
+      },
+    }),
     managementUrl: server.plan.managementUrl,
     start: () => server.start(),
     stop: () => server.stop(),

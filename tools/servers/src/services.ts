@@ -5,7 +5,7 @@ import { isContainerRunning, removeContainer } from './container-server.js';
 import { isProcessRunning, removeProcess } from './process-server.js';
 import { launch } from './server.js';
 import { progress } from './support.js';
-import { type Handle, type ServerKind, type ServerOptions, serverKinds } from './types.js';
+import { type Handle, type PlanOptions, type ServerKind, serverKinds } from './types.js';
 
 const variables = {
   postgres: 'DATABASE_URL',
@@ -16,7 +16,7 @@ const variables = {
 
 export type ServiceUrls = Record<(typeof variables)[ServerKind], string>;
 
-const sharedOptions: Partial<Record<ServerKind, ServerOptions>> = {
+const sharedOptions: Partial<Record<ServerKind, PlanOptions>> = {
   postgres: { config: { max_connections: 300, shared_buffers: '1GB', max_wal_size: '8GB' } },
 };
 

@@ -1,9 +1,30 @@
+import type { Certificates } from './certificates.js';
+
 export const serverKinds = ['postgres', 'kafka', 'amqp', 'nats'] as const;
 export type ServerKind = (typeof serverKinds)[number];
 
 export interface ServerOptions {
   /** Lines in the server's own configuration format, or settings by name. They override ours. */
   config?: string | Record<string, string | number | boolean>;
+  /** Takes only TLS connections that bring a client certificate and a password. */
+  secure?: boolean;
+}
+
+export interface Login {
+  username: string;
+  password: string;
+}
+
+export interface Security {
+  tls: Certificates;
+  admin: Login;
+  /** May consume and publish, or read and write rows, but create nothing. */
+  restricted: Login;
+}
+
+export interface PlanOptions {
+  config?: ServerOptions['config'];
+  security?: Security;
 }
 
 /** Where a server runs, as the server itself sees it. */
@@ -23,12 +44,14 @@ export interface Plan {
   env?: Record<string, string>;
   /** Shell commands, run in the site's folder at every start. The last one is the server. */
   script: string;
+  /** Shell commands, run once when the server first takes clients. */
+  setup?: string;
   /** What the server logs once it takes clients. */
   readyText: string;
   stopSignal: 'SIGINT' | 'SIGTERM';
 }
 
-export type Recipe = (site: Site, options: ServerOptions) => Promise<Plan>;
+export type Recipe = (site: Site, options: PlanOptions) => Promise<Plan>;
 
 export interface Controls {
   /** Shuts down cleanly. The data stays until this process ends. */
@@ -49,6 +72,12 @@ export interface Server extends Controls {
   /** RabbitMQ's HTTP API, with the administrator's name and password in the URL. */
   managementUrl?: string;
   restart(): Promise<void>;
+}
+
+/** `url` is the administrator's. Each user's `url` carries that user's name and password. */
+export interface SecureServer extends Server {
+  tls: Certificates;
+  users: Record<'admin' | 'restricted', Login & { url: string }>;
 }
 
 /** What another process needs to find a background server and stop it. */

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { urlFor } from '../security.js';
 import { freePort, loopback } from '../support.js';
-import type { Plan, ServerOptions, Site } from '../types.js';
+import type { Plan, PlanOptions, Security, Site } from '../types.js';
 import { configFile } from './config.js';
 
 const singleNode = {
@@ -36,10 +37,49 @@ const java =
   'java -Xms256m -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData ' +
   '-Djava.net.preferIPv4Stack=true -Dlog4j2.configurationFile=log4j2.properties';
 
-export async function kafka(site: Site, options: ServerOptions): Promise<Plan> {
+function secureSettings(dir: string, { admin, restricted }: Security): Record<string, string> {
+  const modules = 'org.apache.kafka.common.security';
+  const users = [admin, restricted].map((user) => `user_${user.username}="${user.password}"`);
+  const scram = `${modules}.scram.ScramLoginModule required;`;
+  return {
+    'listener.security.protocol.map': 'CLIENT:SASL_SSL,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT',
+    'sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512',
+    'listener.name.client.plain.sasl.jaas.config': `${modules}.plain.PlainLoginModule required ${users.join(' ')};`,
+    'listener.name.client.scram-sha-256.sasl.jaas.config': scram,
+    'listener.name.client.scram-sha-512.sasl.jaas.config': scram,
+    'listener.name.client.ssl.client.auth': 'required',
+    'ssl.keystore.type': 'PEM',
+    'ssl.keystore.location': `${dir}/server.pem`,
+    'ssl.truststore.type': 'PEM',
+    'ssl.truststore.location': `${dir}/ca.pem`,
+    'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
+    // Only the broker's own listeners are anonymous.
+    'super.users': `User:${admin.username};User:ANONYMOUS`,
+  };
+}
+
+function scramArguments({ admin, restricted }: Security): string {
+  return [admin, restricted]
+    .flatMap(({ username, password }) =>
+      [256, 512].map((bits) => `-S 'SCRAM-SHA-${bits}=[name=${username},password=${password}]'`),
+    )
+    .join(' ');
+}
+
+function grantCommand(address: string, { restricted }: Security): string {
+  const grant =
+    `${java} org.apache.kafka.tools.AclCommand --bootstrap-server ${address} --add ` +
+    `--allow-principal User:${restricted.username} --operation Read --operation Describe`;
+  return `
+    ${grant} --group '*'
+    ${grant} --topic '*' --operation Write --operation DescribeConfigs`;
+}
+
+export async function kafka(site: Site, { config, security }: PlanOptions): Promise<Plan> {
   const port = await freePort();
   const controller = `${loopback}:${await freePort()}`;
-  const internal = `INTERNAL://${loopback}:${await freePort()}`;
+  const internalAddress = `${loopback}:${await freePort()}`;
+  const internal = `INTERNAL://${internalAddress}`;
   const settings = {
     'log.dirs': `${site.dir}/data`,
     'controller.quorum.voters': `1@${controller}`,
@@ -48,16 +88,22 @@ export async function kafka(site: Site, options: ServerOptions): Promise<Plan> {
     'listener.security.protocol.map': 'CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT',
   };
   const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`;
+  const secured = security && secureSettings(site.dir, security);
+  const format = `format -t ${clusterId} -c server.properties ${security ? scramArguments(security) : ''}`;
+  const url = `kafka://${loopback}:${port}`;
+  const identity = security?.tls.server;
   return {
-    url: `kafka://${loopback}:${port}`,
+    url: security ? urlFor(url, security.admin) : url,
     ports: [port],
     files: {
-      'server.properties': configFile([singleNode, settings, options.config]),
+      'server.properties': configFile([singleNode, settings, secured, config]),
       'log4j2.properties': configFile([logging]),
+      ...(identity && { 'ca.pem': identity.ca, 'server.pem': identity.key + identity.cert }),
     },
     script: `
-      [ -d data ] || ${java} kafka.tools.StorageTool format -t ${clusterId} -c server.properties
+      [ -d data ] || ${java} kafka.tools.StorageTool ${format}
       exec ${java} kafka.Kafka server.properties`,
+    setup: security && grantCommand(internalAddress, security),
     readyText: 'Kafka Server started',
     stopSignal: 'SIGTERM',
   };
