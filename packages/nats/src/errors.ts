@@ -1,0 +1,54 @@
+import { describeError, SettingsError } from '@acklast/core';
+import { JetStreamApiError } from '@nats-io/jetstream';
+import { PermissionViolationError } from '@nats-io/transport-node';
+
+/** Something is absent: a wrong setting at the start, but an outage once it has been seen to work. */
+export class MissingError extends SettingsError {}
+
+const UNTRUSTED = /CERT|UNABLE_TO_VERIFY|^INVALID_(CA|PURPOSE)$/;
+const CLIENT_CERTIFICATE_REFUSED = /alert (bad certificate|certificate|unknown ca)/;
+
+/** Says why `address` could not be reached, as a SettingsError if trying again cannot help. */
+export function connectError(error: unknown, address: string): Error {
+  const text = describeError(error ?? 'the server closed the connection');
+  const code = String((error as { code?: unknown } | undefined)?.code);
+  const refusal = (reason: string): Error => new SettingsError(`NATS at ${address} ${reason}`);
+  if (/authorization violation|authentication (expired|revoked)/i.test(text)) {
+    return refusal(`refused the login (${text}): check the user, password, token or credentials`);
+  }
+  if (CLIENT_CERTIFICATE_REFUSED.test(text)) {
+    return refusal('wants a client certificate that it trusts: check the TLS certificate and key');
+  }
+  if (UNTRUSTED.test(code)) {
+    return refusal(`has a certificate that is not trusted (${text}): check the CA and host name`);
+  }
+  if (text.includes("does not support 'tls'")) {
+    return refusal('does not offer TLS: turn it on there, or use nats:// without TLS settings');
+  }
+  return new Error(`cannot connect to NATS at ${address}: ${text}`, { cause: error });
+}
+
+/** Says why a JetStream request failed, as a SettingsError if trying again cannot help. */
+export function requestError(error: unknown, doing: string): Error {
+  if (error instanceof SettingsError) return error;
+  const cause = error instanceof Error ? error.cause : undefined;
+  const denied = [error, cause].find((each) => each instanceof PermissionViolationError);
+  if (denied) {
+    const action = denied.operation === 'publish' ? 'publish' : 'subscribe';
+    return new SettingsError(
+      `cannot ${doing}: allow the NATS user to ${action} to ${denied.subject}`,
+    );
+  }
+  const message = `cannot ${doing}: ${describeError(error)}`;
+  if (error instanceof Error && error.name === 'JetStreamNotEnabled') {
+    return new MissingError(`${message}; turn it on for the server and the account`);
+  }
+  return error instanceof JetStreamApiError && isRefusal(error)
+    ? new SettingsError(message)
+    : new Error(message, { cause: error });
+}
+
+/** The server also answers 400 while too few of a cluster's members are up. */
+function isRefusal(error: JetStreamApiError): boolean {
+  return error.status === 400 && !/peer|offline/i.test(error.message);
+}
