@@ -1,0 +1,85 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { type Node, parseSync, Visitor } from 'oxc-parser';
+import { filesAt } from './workspaces.js';
+
+const impureGlobals = new Set([
+  ...['setTimeout', 'setInterval', 'setImmediate', 'clearTimeout', 'clearInterval'],
+  ...['clearImmediate', 'performance', 'Temporal', 'crypto', 'process', 'console', 'navigator'],
+  ...['fetch', 'WebSocket', 'EventSource', 'BroadcastChannel', 'localStorage'],
+  ...['globalThis', 'global', 'require', 'eval', 'Function'],
+]);
+
+/** Globals with pure members and impure ones. Passed around whole, they would hide the impure. */
+const pureMembers = new Map<string, (member: string) => boolean>([
+  ['Date', (member) => member !== 'now'],
+  ['Math', (member) => member !== 'random'],
+  ['AbortSignal', (member) => member !== 'timeout'],
+]);
+
+function importFault(file: string, specifier: unknown): string | undefined {
+  if (typeof specifier !== 'string') return 'imports a computed path';
+  if (/^zod(\/|$)/.test(specifier)) return undefined;
+  const target = join(dirname(file), specifier);
+  if (!specifier.startsWith('.') || target.startsWith('..')) return `imports ${specifier}`;
+  const leavesInbox = file.startsWith('inbox/') && !target.startsWith('inbox/');
+  return leavesInbox ? `imports ${specifier}, which is outside inbox/` : undefined;
+}
+
+function faultsInFile(file: string, code: string): string[] {
+  const faults: string[] = [];
+  const report = (node: Node, fault: string | undefined): void => {
+    if (fault) faults.push(`${file}:${code.slice(0, node.start).split('\n').length} ${fault}`);
+  };
+  const checkImport = ({ source }: { source: Node | null }): void => {
+    if (source) report(source, importFault(file, 'value' in source ? source.value : undefined));
+  };
+  // A parent is visited before its children, and clears those that name no impure global.
+  const cleared = new Set<Node>();
+  const clearKey = (node: { key: Node; computed: boolean }): void => {
+    if (!node.computed) cleared.add(node.key);
+  };
+
+  const { program, errors } = parseSync(file, code);
+  new Visitor({
+    ImportDeclaration: checkImport,
+    ImportExpression: checkImport,
+    ExportAllDeclaration: checkImport,
+    ExportNamedDeclaration: checkImport,
+    TSImportType: checkImport,
+    Property: (node) => node.shorthand || clearKey(node),
+    PropertyDefinition: clearKey,
+    MethodDefinition: clearKey,
+    TSPropertySignature: clearKey,
+    TSMethodSignature: clearKey,
+    TSTypeReference: ({ typeName }) => cleared.add(typeName),
+    BinaryExpression: ({ operator, right }) => operator === 'instanceof' && cleared.add(right),
+    NewExpression({ callee, arguments: args }) {
+      if (callee.type === 'Identifier' && callee.name === 'Date' && args.length > 0) {
+        cleared.add(callee);
+      }
+    },
+    MemberExpression({ object, property, computed }) {
+      if (computed || property.type !== 'Identifier') return;
+      cleared.add(property);
+      if (object.type === 'Identifier' && pureMembers.get(object.name)?.(property.name)) {
+        cleared.add(object);
+      }
+    },
+    Identifier(node) {
+      const isImpure = impureGlobals.has(node.name) || pureMembers.has(node.name);
+      if (isImpure && !cleared.has(node)) report(node, `makes an impure use of ${node.name}`);
+    },
+  }).visit(program);
+  return [...errors.map(({ message }) => `${file} ${message}`), ...faults];
+}
+
+/**
+ * Each place where the sources in a folder import anything but zod and each other, reach for a
+ * clock, randomness or I/O, or let `inbox/` depend on the rest.
+ */
+export function impurities(dir: string): string[] {
+  return filesAt(dir).flatMap((path) =>
+    faultsInFile(relative(dir, path), readFileSync(path, 'utf8')),
+  );
+}
