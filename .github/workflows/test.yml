@@ -1,0 +1,42 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        node: [20, 24]
+    env:
+      ACKLAST_SERVERS: containers
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+          cache: npm
+      # The install test takes other versions of Node from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+      - run: npm test
+
+  image:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        broker: [kafka, amqp, nats]
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker compose --profile ${{ matrix.broker }} up --build --wait
+      - if: failure()
+        run: docker compose --profile ${{ matrix.broker }} logs
