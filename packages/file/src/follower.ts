@@ -1,8 +1,8 @@
-import { constants, type Stats } from 'node:fs';
-import { type FileHandle, stat } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { type FileHandle, open, stat } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
 import { type Line, LineSplitter, type Position, TOP } from './lines.js';
-import { errorCode, openFile } from './log-file.js';
+import { errorCode } from './log-file.js';
 
 const CHUNK_BYTES = 1024 * 1024;
 const OVERLAP_BYTES = 4096;
@@ -19,20 +19,26 @@ const RECHECK_PAUSE_FACTOR = 50;
  * One call at a time.
  */
 export class Follower {
+  /** Called on starting again from the top. */
+  onRestart: () => void = () => {};
   readonly #path: string;
-  readonly #onRestart: () => void;
   readonly #scratch = Buffer.allocUnsafe(OVERLAP_BYTES + CHUNK_BYTES);
+  #file: FileHandle;
   #splitter: LineSplitter;
-  #file: FileHandle | undefined;
   #overlap: Buffer = Buffer.alloc(0);
+  /** The file as it was at the last check from its top. */
   #checked: Stats | undefined;
   #recheckAt = 0;
   #closed = false;
 
-  constructor(path: string, from: Position, onRestart: () => void = () => {}) {
+  private constructor(path: string, file: FileHandle, from: Position) {
     this.#path = path;
+    this.#file = file;
     this.#splitter = new LineSplitter(from);
-    this.#onRestart = onRestart;
+  }
+
+  static async open(path: string, from: Position): Promise<Follower> {
+    return new Follower(path, await open(path, 'r'), from);
   }
 
   /** The end of the last message read. */
@@ -47,17 +53,16 @@ export class Follower {
 
   /** The next messages, about a chunk of them, or none at the end of the file. */
   async read(): Promise<Line[]> {
-    let rechecked = false;
-    for (;;) {
-      const chunk = await this.#nextChunk();
+    for (let checkedAtEnd = false; ; ) {
+      const chunk = this.#checked && (await this.#nextChunk());
       if (chunk === undefined) {
-        await this.#reopen();
+        await this.#checkFromTop();
       } else if (chunk.length > 0) {
         const lines = this.#splitter.split(chunk);
         if (lines.length > 0) return lines;
-      } else if (!rechecked && (await this.#isDueForCheck())) {
-        rechecked = true;
-        await this.#reopen();
+      } else if (!checkedAtEnd && (await this.#followName())) {
+        checkedAtEnd = true;
+        await this.#checkFromTop();
       } else {
         return [];
       }
@@ -69,66 +74,65 @@ export class Follower {
     return this.position;
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.#closed = true;
-    await this.#file?.close();
+    return this.#file.close();
   }
 
-  /** Undefined unless a file is open and the bytes read last are still in their place. */
+  /** Undefined if the bytes read last are no longer in their place. */
   async #nextChunk(): Promise<Buffer | undefined> {
-    if (!this.#file) return undefined;
     const known = this.#overlap.length;
-    const bytes = await this.#readAt(this.#file, this.#splitter.offset - known, Infinity);
+    const bytes = await this.#readAt(this.#splitter.offset - known, Infinity);
     if (!bytes.subarray(0, known).equals(this.#overlap)) return undefined;
     this.#overlap = Buffer.from(bytes.subarray(-OVERLAP_BYTES));
     return Buffer.from(bytes.subarray(known));
   }
 
-  async #isDueForCheck(): Promise<boolean> {
+  /** Moves to whichever file has the name now. Returns whether a check from the top is due. */
+  async #followName(): Promise<boolean> {
     const now = await stat(this.#path).catch((error: unknown) => {
       // Between the two steps of a rotation, the name belongs to no file.
       if (errorCode(error) !== 'ENOENT') throw error;
     });
     if (!now) return false;
-    if (now.ino !== this.#checked?.ino) return true;
-    const changed = now.ctimeMs !== this.#checked.ctimeMs || now.size !== this.#checked.size;
-    return changed && performance.now() >= this.#recheckAt;
-  }
-
-  /** Opens whichever file has the name now, and keeps the position only if it is the same log. */
-  async #reopen(): Promise<void> {
-    const startedAt = performance.now();
-    await this.#file?.close();
-    const file = await openFile(this.#path, constants.O_RDONLY, false);
-    this.#file = file;
-    if (this.#closed) await file.close();
-    this.#checked = await file.stat();
-    const sameLog = await this.#holds(file, this.position);
-    this.#splitter = new LineSplitter(sameLog ? this.position : TOP);
-    this.#recheckAt = startedAt + (performance.now() - startedAt) * RECHECK_PAUSE_FACTOR;
-    if (sameLog) return;
-    this.#overlap = Buffer.alloc(0);
-    this.#onRestart();
-  }
-
-  /** Whether `file` starts with the bytes that led to `position`. Their end becomes the overlap. */
-  async #holds(file: FileHandle, position: Position): Promise<boolean> {
-    let checksum = 0;
-    this.#overlap = Buffer.alloc(0);
-    for (let offset = 0; offset < position.offset; ) {
-      const bytes = await this.#readAt(file, offset, position.offset - offset);
-      if (bytes.length === 0) return false;
-      checksum = crc32(bytes, checksum);
-      offset += bytes.length;
-      this.#overlap = Buffer.from(bytes.subarray(-OVERLAP_BYTES));
+    if (now.ino === this.#checked?.ino) {
+      const changed = now.ctimeMs !== this.#checked.ctimeMs || now.size !== this.#checked.size;
+      return changed && performance.now() >= this.#recheckAt;
     }
-    return checksum === position.checksum;
+    await this.#file.close();
+    this.#file = await open(this.#path, 'r');
+    if (this.#closed) await this.#file.close();
+    return true;
+  }
+
+  /** Keeps the position only if the file still starts with the bytes that led to it. */
+  async #checkFromTop(): Promise<void> {
+    const startedAt = performance.now();
+    const stats = await this.#file.stat();
+    const overlap = await this.#bytesBefore(this.position);
+    this.#checked = stats;
+    this.#overlap = overlap ?? Buffer.alloc(0);
+    this.#splitter = new LineSplitter(overlap ? this.position : TOP);
+    this.#recheckAt = startedAt + (performance.now() - startedAt) * RECHECK_PAUSE_FACTOR;
+    if (!overlap) this.onRestart();
+  }
+
+  /** The last few bytes before `position`, or undefined if the checksum of them all differs. */
+  async #bytesBefore(position: Position): Promise<Buffer | undefined> {
+    let checksum = 0;
+    let bytes: Buffer = Buffer.alloc(0);
+    for (let offset = 0; offset < position.offset; offset += bytes.length) {
+      bytes = await this.#readAt(offset, position.offset - offset);
+      if (bytes.length === 0) return undefined;
+      checksum = crc32(bytes, checksum);
+    }
+    return checksum === position.checksum ? Buffer.from(bytes.subarray(-OVERLAP_BYTES)) : undefined;
   }
 
   /** The result is only good until the next call. */
-  async #readAt(file: FileHandle, offset: number, maxBytes: number): Promise<Buffer> {
+  async #readAt(offset: number, maxBytes: number): Promise<Buffer> {
     const length = Math.min(maxBytes, this.#scratch.length);
-    const { bytesRead } = await file.read(this.#scratch, 0, length, offset);
+    const { bytesRead } = await this.#file.read(this.#scratch, 0, length, offset);
     return this.#scratch.subarray(0, bytesRead);
   }
 }

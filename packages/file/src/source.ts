@@ -19,14 +19,17 @@ export function fileSource(settings: FileSourceSettings): Source {
   async function open(context: SourceContext): Promise<Subscription<Line>> {
     await (await openFile(path, constants.O_RDONLY, create)).close();
     const offsets = await OffsetFile.open(path, settings.group ?? context.defaultGroup);
+    let reader: Follower | undefined;
     try {
       let start = await offsets.load(context);
       start ??= from === 'latest' ? await endOf(path) : TOP;
       // Or a `latest` group that stopped before its first message would skip ahead a second time.
       await offsets.commit(start);
-      return new FileSubscription({ path, start, offsets, prefetch, context });
+      reader = await Follower.open(path, start);
+      const counter = await Follower.open(path, start);
+      return new FileSubscription({ path, reader, counter, offsets, prefetch, context });
     } catch (error) {
-      await offsets.close();
+      await Promise.allSettled([offsets.close(), reader?.close()]);
       throw error;
     }
   }
@@ -34,7 +37,7 @@ export function fileSource(settings: FileSourceSettings): Source {
   return { description: `file:${path}`, open };
 }
 
-function endOf(path: string): Promise<Position> {
-  const follower = new Follower(path, TOP);
+async function endOf(path: string): Promise<Position> {
+  const follower = await Follower.open(path, TOP);
   return follower.skipToEnd().finally(() => follower.close());
 }

@@ -1,17 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Settled, type SourceContext, type Subscription, Wakeup } from '@acklast/core';
-import { Follower } from './follower.js';
-import type { Line, Position } from './lines.js';
+import type { Follower } from './follower.js';
+import type { Line } from './lines.js';
 import type { OffsetFile } from './offset-file.js';
 
-const POLL_MS = 50;
+const POLL_MS = 100;
 const MAX_HELD_BYTES = 32 * 1024 * 1024;
 /** A busy writer is often caught in the middle of a line, which must not flood the log. */
 const WARNING_PAUSE_MS = 60_000;
 
 interface Options {
   readonly path: string;
-  readonly start: Position;
+  readonly reader: Follower;
+  /** Runs ahead of the reader to count the backlog, so that no line is counted twice. */
+  readonly counter: Follower;
   readonly offsets: OffsetFile;
   readonly prefetch: number;
   readonly context: SourceContext;
@@ -19,9 +21,6 @@ interface Options {
 
 export class FileSubscription implements Subscription<Line> {
   readonly #options: Options;
-  readonly #reader: Follower;
-  /** Runs ahead of the reader to count the backlog, so that no line is counted twice. */
-  readonly #counter: Follower;
   #counting: Promise<unknown> = Promise.resolve();
   /** Read, but not handed out yet. */
   #waiting: Line[] = [];
@@ -31,12 +30,10 @@ export class FileSubscription implements Subscription<Line> {
   #warned = { offset: -1, at: -Infinity };
 
   constructor(options: Options) {
-    const { path, start, context } = options;
+    const { path, reader, context } = options;
     this.#options = options;
-    this.#counter = new Follower(path, start);
-    this.#reader = new Follower(path, start, () =>
-      context.warn('the file was replaced or truncated; starting from its top', { path }),
-    );
+    reader.onRestart = (): void =>
+      context.warn('the file was replaced or truncated; starting from its top', { path });
   }
 
   async receive(max: number, signal: AbortSignal): Promise<readonly Line[]> {
@@ -77,21 +74,23 @@ export class FileSubscription implements Subscription<Line> {
 
   /** Nothing needs giving back: the next subscription starts at the committed position. */
   async close(): Promise<void> {
-    const parts = [this.#reader, this.#counter, this.#options.offsets];
-    await Promise.allSettled(parts.map((part) => part.close()));
+    const { reader, counter, offsets } = this.#options;
+    await Promise.allSettled([reader.close(), counter.close(), offsets.close()]);
   }
 
   async #readOrPause(signal: AbortSignal): Promise<void> {
-    this.#waiting = await this.#reader.read();
+    const { reader } = this.#options;
+    this.#waiting = await reader.read();
     if (this.#waiting.length > 0) return;
-    this.#warnIfMidLine(this.#reader);
+    this.#warnIfMidLine(reader);
     await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
   }
 
   async #count(): Promise<number> {
-    const end = await this.#counter.skipToEnd();
-    this.#warnIfMidLine(this.#counter);
-    const read = this.#reader.position;
+    const { reader, counter } = this.#options;
+    const end = await counter.skipToEnd();
+    this.#warnIfMidLine(counter);
+    const read = reader.position;
     // Until the reader notices a replaced file, its count says nothing about what is unread.
     const unread = Math.max(end.messages - read.messages, end.checksum === read.checksum ? 0 : 1);
     return unread + this.#waiting.length + this.#held.messages;

@@ -1,0 +1,64 @@
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { SettingsError } from '@acklast/core';
+import { expect, test } from 'vitest';
+import { filePublisher } from '../src/index.js';
+import { newLogPath } from './support.js';
+
+function setUp(create?: boolean) {
+  const path = newLogPath();
+  const publisher = filePublisher({ url: `file:${path}`, create });
+  const publish = (...payloads: (string | Uint8Array)[]) =>
+    publisher.publish(payloads.map((payload) => ({ payload })));
+  return { path, publish, content: () => readFileSync(path, 'utf8') };
+}
+
+test('appends one line for each message', async () => {
+  const { publish, content } = setUp();
+  await publish();
+  expect(content()).toBe('');
+  await publish('é', Uint8Array.of(0x61));
+  await publish('b');
+  expect(content()).toBe('é\na\nb\n');
+});
+
+test('ends a torn last line before it appends', async () => {
+  const { path, publish, content } = setUp();
+  writeFileSync(path, '{"torn":');
+  await publish('{}');
+  expect(content()).toBe('{"torn":\n{}\n');
+});
+
+test('keeps JSON with newlines on one line, and leaves the given bytes alone', async () => {
+  const { publish, content } = setUp();
+  const payload = Buffer.from('{\n"a":"x\\ny"\n}');
+  await publish(payload);
+  expect(content()).toBe('{ "a":"x\\ny" }\n');
+  expect(payload.toString()).toBe('{\n"a":"x\\ny"\n}');
+});
+
+test.each(['{"a":"x\ny"}', '{}\n{}', '', ' '])('refuses %j and writes nothing', async (payload) => {
+  const { publish, content } = setUp();
+  await publish();
+  await expect(publish('{}', payload)).rejects.toThrow('cannot hold');
+  expect(content()).toBe('');
+});
+
+test('follows a rotation', async () => {
+  const { path, publish, content } = setUp();
+  await publish('a');
+  renameSync(path, `${path}.1`);
+  await publish('b');
+  expect(content()).toBe('b\n');
+});
+
+test('large appends at the same time do not mix', async () => {
+  const { publish, content } = setUp();
+  const lines = [...'abcd'].map((letter) => letter.repeat(1_500_000));
+  await Promise.all(lines.map((line) => publish(line)));
+  const written = content().split('\n').filter(Boolean).sort();
+  expect(written.map((line) => lines.indexOf(line))).toEqual([0, 1, 2, 3]);
+});
+
+test('does not create a file when that is turned off', async () => {
+  await expect(setUp(false).publish('a')).rejects.toThrow(SettingsError);
+});
