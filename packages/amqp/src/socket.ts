@@ -19,30 +19,40 @@ export function joinWrites(socket: Socket): void {
 }
 
 /**
- * Stops reading a socket, so that TCP holds the sender back. RabbitMQ has no prefetch in bytes, and
- * `pause` has no effect on amqplib, which pulls with `read`.
+ * Stops reading a socket while too many bytes are unreleased, so that TCP holds the sender back.
+ * RabbitMQ has no prefetch in bytes, and `pause` has no effect on amqplib, which pulls with `read`.
  */
 export class ReadValve {
   readonly #socket: Socket;
-  #shut = false;
+  readonly #maxHeldBytes: number;
+  #passed = 0;
+  #heldUpTo = 0;
+  #releasedUpTo = 0;
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, maxHeldBytes: number) {
     this.#socket = socket;
+    this.#maxHeldBytes = maxHeldBytes;
     const read = socket.read.bind(socket);
-    socket.read = (size?: number): unknown => (this.#shut ? null : read(size));
+    socket.read = (size?: number): Buffer | null => {
+      const chunk: Buffer | null = this.isShut ? null : read(size);
+      this.#passed += chunk?.length ?? 0;
+      return chunk;
+    };
   }
 
   get isShut(): boolean {
-    return this.#shut;
+    return this.#heldUpTo - this.#releasedUpTo >= this.#maxHeldBytes;
   }
 
-  shut(): void {
-    this.#shut = true;
+  /** Counts all that was read so far as held, and returns the mark that releases it. */
+  hold(): number {
+    this.#heldUpTo = this.#passed;
+    return this.#passed;
   }
 
-  open(): void {
-    if (!this.#shut) return;
-    this.#shut = false;
-    this.#socket.emit('readable');
+  release(mark: number): void {
+    const wasShut = this.isShut;
+    this.#releasedUpTo = mark;
+    if (wasShut) this.#socket.emit('readable');
   }
 }

@@ -16,14 +16,14 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   readonly #valve: ReadValve;
   readonly #mailbox = new Mailbox<AmqpDelivery>();
   /** Delivered, but not acknowledged yet. */
-  readonly #held = { messages: 0, bytes: 0 };
+  #held = 0;
   #ready = 0;
 
   private constructor(link: Link, channel: Channel, queue: string) {
     this.#link = link;
     this.#channel = channel;
     this.#queue = queue;
-    this.#valve = new ReadValve(link.socket);
+    this.#valve = new ReadValve(link.socket, MAX_HELD_BYTES);
     link.dependOn(channel, (error) => this.#mailbox.fail(error));
   }
 
@@ -46,9 +46,8 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
     if (last.owner !== this) throw new Error('these deliveries came from another subscription');
     if (this.#link.failure) throw this.#link.failure;
     this.#channel.ack({ fields: { deliveryTag: last.tag } } as Message, true);
-    this.#held.messages -= deliveries.length;
-    for (const { payload } of deliveries) this.#held.bytes -= payload.length;
-    if (this.#held.bytes < MAX_HELD_BYTES) this.#valve.open();
+    this.#held -= deliveries.length;
+    this.#valve.release(last.mark);
   }
 
   /** AMQP does not count what other consumers hold, so that is left out. */
@@ -60,9 +59,10 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
     return this.#count();
   }
 
+  /** Does not cancel first: a standby would then start ahead of the messages that are given back. */
   close(): Promise<void> {
     this.#link.fail(new Error('the subscription is closed'));
-    this.#valve.open();
+    this.#valve.release(Infinity);
     return this.#link.close();
   }
 
@@ -72,10 +72,8 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
       this.#link.fail(new Error(`RabbitMQ cancelled the consumer of the queue "${this.#queue}"`));
       return;
     }
-    this.#mailbox.push(toDelivery(message, this));
-    this.#held.messages += 1;
-    this.#held.bytes += message.content.length;
-    if (this.#held.bytes >= MAX_HELD_BYTES) this.#valve.shut();
+    this.#mailbox.push(toDelivery(message, this, this.#valve.hold()));
+    this.#held += 1;
   }
 
   async #count(): Promise<number> {
@@ -85,6 +83,6 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
     if (!this.#valve.isShut) {
       this.#ready = (await this.#channel.checkQueue(this.#queue)).messageCount;
     }
-    return this.#ready + this.#held.messages;
+    return this.#ready + this.#held;
   }
 }
