@@ -9,3 +9,30 @@ export function describeError(error: unknown): string {
   const text = error instanceof Error ? error.message || error.name : String(error);
   return text.replace(/\s*\n\s*/g, ' ');
 }
+
+/** The database did not do the work, or did not say whether it had. Nothing may be acknowledged. */
+export class StoreError extends Error {
+  override readonly name: string = 'StoreError';
+}
+
+/** Another writer got in between this transaction's reads and its writes. Decide again at once. */
+export class StaleReadError extends StoreError {
+  override readonly name = 'StaleReadError';
+}
+
+/** The lease on a stored message has passed to another worker, so this one must not commit. */
+export class LeaseLostError extends Error {
+  override readonly name = 'LeaseLostError';
+}
+
+/** The transaction failed because of what was in it, so a smaller batch may succeed. */
+export class BatchError extends Error {
+  override readonly name = 'BatchError';
+  /** Whether a message that fails so on its own has used up a try. False for a deadlock. */
+  readonly costsTry: boolean;
+
+  constructor(cause: unknown, { costsTry }: { readonly costsTry: boolean }) {
+    super(describeError(cause), { cause });
+    this.costsTry = costsTry;
+  }
+}

@@ -1,3 +1,5 @@
+import { type Clock, withSignal } from './clock.js';
+
 /** Lets tasks wait until something has changed. */
 export class Wakeup {
   #waiters = new Set<() => void>();
@@ -14,6 +16,11 @@ export class Wakeup {
       this.#waiters.add(wake);
       signal?.addEventListener('abort', wake);
     });
+  }
+
+  /** As `wait`, for `ms` at most. */
+  waitUpTo(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+    return withSignal([signal], (over) => Promise.race([this.wait(over), clock.sleep(ms, over)]));
   }
 
   notify(): void {

@@ -1,0 +1,110 @@
+import type { Settled, Source, SourceContext, Subscription } from './broker.js';
+import { Backoff, type Clock, withSignal } from './clock.js';
+import { SettingsError } from './errors.js';
+import { Intake } from './intake.js';
+import type { Observer } from './observer.js';
+import { Settler } from './settler.js';
+import type { Inbox } from './store.js';
+
+export interface ConsumeOptions<V> {
+  readonly source: Source;
+  readonly defaultGroup: string;
+  readonly inbox: Inbox<V>;
+  readonly clock: Clock;
+  readonly observe: Observer;
+  /** Finish the batch in hand, acknowledge it and return. */
+  readonly stop: AbortSignal;
+  /** Give up on a batch that cannot commit, and return without acknowledging it. */
+  readonly abandon: AbortSignal;
+  /** If given, the loop returns once the broker has no backlog and this resolves to true. */
+  readonly untilIdle?: (() => Promise<boolean>) | undefined;
+}
+
+const IDLE_CHECK_MS = 100;
+
+type Ending = { readonly broken: false } | { readonly broken: true; readonly error: unknown };
+
+/**
+ * Commits first and acknowledges last, until told to stop. It reconnects to the broker and waits
+ * for the database without limit, and rejects only on a SettingsError or a bug.
+ */
+export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
+  const { source, defaultGroup, inbox, clock, observe, stop } = options;
+  const context: SourceContext = {
+    defaultGroup,
+    warn: (message, details) => observe({ type: 'warning', message, details }),
+  };
+  const settler = new Settler(inbox, clock, observe);
+  const backoff = new Backoff(clock);
+
+  async function subscribeOnce(): Promise<Ending> {
+    let subscription: Subscription;
+    try {
+      subscription = await source.open(context);
+    } catch (error) {
+      return { broken: true, error };
+    }
+    observe({ type: 'subscribed', source: source.description });
+    try {
+      return await drain(subscription, settler, options, () => backoff.reset());
+    } finally {
+      await subscription.close();
+    }
+  }
+
+  while (!stop.aborted) {
+    const ending = await subscribeOnce();
+    if (!ending.broken) return;
+    if (ending.error instanceof SettingsError) throw ending.error;
+    observe({ type: 'fault', part: 'broker', error: ending.error });
+    await backoff.wait(stop);
+  }
+}
+
+async function drain<V>(
+  subscription: Subscription,
+  settler: Settler<V>,
+  { inbox, clock, stop, abandon, untilIdle }: ConsumeOptions<V>,
+  onProgress: () => void,
+): Promise<Ending> {
+  const intake = new Intake(inbox);
+  const broken = new AbortController();
+  const breakOff = (error: unknown): void => broken.abort(error);
+  // Acknowledgements go out in order, behind the next transaction's back.
+  let acknowledged = Promise.resolve();
+
+  async function isIdle(restOfWorkDone: () => Promise<boolean>): Promise<boolean> {
+    await acknowledged;
+    const backlog = await subscription.backlog().catch(breakOff);
+    return backlog === 0 && (await restOfWorkDone()) && intake.entries.length === 0;
+  }
+
+  async function settleArrivals(ending: AbortSignal, givenUp: AbortSignal): Promise<void> {
+    while (!ending.aborted) {
+      if (intake.entries.length > 0) {
+        const settlement = await settler.next(intake.entries, givenUp);
+        if (!settlement) return;
+        // The only place that makes a Settled, and so the only way to an acknowledgement.
+        const deliveries = intake.remove(settlement.count).map((entry) => entry.delivery);
+        const settled = { deliveries } as unknown as Settled;
+        acknowledged = acknowledged.then(() => subscription.acknowledge(settled)).then(onProgress);
+        acknowledged.catch(breakOff);
+      } else if (untilIdle) {
+        await intake.arrival.waitUpTo(clock, IDLE_CHECK_MS, ending);
+        if (intake.entries.length === 0 && (await isIdle(untilIdle).catch(() => false))) return;
+      } else {
+        await intake.arrival.wait(ending);
+      }
+    }
+  }
+
+  try {
+    await withSignal([stop, broken.signal], (ending) => {
+      intake.fill(subscription, clock, ending).catch(breakOff);
+      return withSignal([abandon, broken.signal], (givenUp) => settleArrivals(ending, givenUp));
+    });
+  } finally {
+    await acknowledged.catch(breakOff);
+  }
+  return broken.signal.aborted ? { broken: true, error: broken.signal.reason } : { broken: false };
+}

@@ -1,0 +1,54 @@
+import type { Subscription } from './broker.js';
+import type { Clock } from './clock.js';
+import { Wakeup } from './mailbox.js';
+import type { Entry } from './message.js';
+import type { Inbox } from './store.js';
+
+/** Small enough that decoding never keeps the database waiting for its next statement. */
+const DECODE_CHUNK = 500;
+
+/** Receives and decodes the next batch while the current one commits. It holds two at most. */
+export class Intake<V> {
+  /** Unsettled, oldest first. */
+  readonly entries: Entry<V>[] = [];
+  readonly arrival = new Wakeup();
+  readonly #room = new Wakeup();
+  readonly #inbox: Inbox<V>;
+  #bytes = 0;
+  #weight = 0;
+
+  constructor(inbox: Inbox<V>) {
+    this.#inbox = inbox;
+  }
+
+  /** Runs until `signal` aborts, and rejects if the subscription breaks. */
+  async fill(subscription: Subscription, clock: Clock, signal: AbortSignal): Promise<void> {
+    const { messages, bytes, weight } = this.#inbox.limits;
+    while (!signal.aborted) {
+      const room = 2 * messages - this.entries.length;
+      if (room <= 0 || this.#bytes >= 2 * bytes || this.#weight >= 2 * weight) {
+        await this.#room.wait(signal);
+        continue;
+      }
+      const deliveries = await subscription.receive(Math.min(room, DECODE_CHUNK), signal);
+      for (const entry of await this.#inbox.decode(deliveries)) {
+        this.entries.push(entry);
+        this.#weigh(entry, 1);
+      }
+      this.arrival.notify();
+      await clock.turn();
+    }
+  }
+
+  remove(count: number): Entry<V>[] {
+    const removed = this.entries.splice(0, count);
+    for (const entry of removed) this.#weigh(entry, -1);
+    this.#room.notify();
+    return removed;
+  }
+
+  #weigh(entry: Entry<V>, sign: 1 | -1): void {
+    this.#bytes += sign * (entry.delivery.payload?.length ?? 0);
+    if (entry.kind === 'message') this.#weight += sign * entry.weight;
+  }
+}

@@ -1,0 +1,23 @@
+import type { Settlement } from './store.js';
+
+/** What the loops report, for logs, metrics and health. */
+export type Observation =
+  | { readonly type: 'subscribed'; readonly source: string }
+  /** A transaction is starting. A `settled` or a `fault` follows. */
+  | { readonly type: 'settling'; readonly size: number }
+  | { readonly type: 'settled'; readonly settlement: Settlement; readonly durationMs: number }
+  | { readonly type: 'relayed'; readonly count: number }
+  /** A passing fault. The loop that met it tries again by itself. */
+  | {
+      readonly type: 'fault';
+      readonly part: 'broker' | 'database' | 'batch' | 'outbox';
+      readonly error: unknown;
+    }
+  | {
+      readonly type: 'warning';
+      readonly message: string;
+      readonly details?: Record<string, unknown> | undefined;
+    };
+
+/** Must not throw. */
+export type Observer = (observation: Observation) => void;

@@ -1,0 +1,26 @@
+import { Backoff, type Clock } from './clock.js';
+import { BatchError, StoreError } from './errors.js';
+import type { Observer } from './observer.js';
+
+export interface PollOptions {
+  readonly everyMs: number;
+  readonly clock: Clock;
+  readonly observe: Observer;
+  readonly stop: AbortSignal;
+}
+
+/** Runs `chore` until `stop` aborts: again at once if it found work, and through database faults. */
+export async function poll(chore: () => Promise<boolean>, options: PollOptions): Promise<void> {
+  const { everyMs, clock, observe, stop } = options;
+  const backoff = new Backoff(clock);
+  while (!stop.aborted) {
+    try {
+      if (!(await chore())) await clock.sleep(everyMs, stop);
+      backoff.reset();
+    } catch (error) {
+      if (!(error instanceof StoreError || error instanceof BatchError)) throw error;
+      observe({ type: 'fault', part: 'database', error });
+      await backoff.wait(stop);
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import type { Delivery, TraceContext } from './broker.js';
+import type { Verdict } from './lifecycle.js';
+import type { Entry, Message, Rejection } from './message.js';
+import type { Marker } from './triage.js';
+
+export interface OutboxMessage {
+  readonly id: string;
+  readonly key: string | undefined;
+  /** JSON on one line. */
+  readonly payload: string;
+  readonly trace: TraceContext | undefined;
+}
+
+/** Messages to publish if, and only if, the transaction commits. */
+export interface OutboxWriter {
+  /** Whether the inbox has a destination on record. It cannot change before the commit. */
+  readonly hasDestination: boolean;
+  nextId(): string;
+  add(message: OutboxMessage): void;
+}
+
+/** A message that can be neither applied nor refused yet. Those behind it wait. */
+export interface Blocked {
+  readonly message: Message;
+  readonly reason: string;
+}
+
+export interface InboxTransaction {
+  /**
+   * The markers of the batch's IDs. It may miss some, since a row that does not exist yet locks
+   * nothing; the transaction then ends in a StaleReadError.
+   */
+  readonly known: ReadonlyMap<string, Marker>;
+  readonly outbox: OutboxWriter;
+  /** Returns those that were not parked before. */
+  park(rejections: readonly Rejection[]): Promise<readonly Rejection[]>;
+  /** Records a verdict for each message, by position. Messages past the last verdict get none. */
+  mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void>;
+  /** Tells operators what the consumer is waiting on. It does not use up the ID. */
+  noteBlocked(blocked: Blocked): Promise<void>;
+}
+
+export interface Handled {
+  /** For the first so many messages. The others come again in the next transaction. */
+  readonly verdicts: readonly Verdict[];
+  /** Why the first message without a verdict has to wait, if it does. */
+  readonly blockedBy?: string | undefined;
+}
+
+/** The business side of an inbox. */
+export interface Handler<V, Tx extends InboxTransaction> {
+  /** Does the work of messages that are not on record, in order. It may be run again on a rollback. */
+  handle(messages: readonly Message<V>[], tx: Tx): Promise<Handled>;
+  /** Told of each rejection the first time that it is parked. */
+  parked?(rejection: Rejection, tx: Tx): void;
+}
+
+export interface Settlement {
+  /** How many entries, from the first, the commit has recorded. */
+  readonly count: number;
+  readonly applied: number;
+  readonly refused: number;
+  readonly duplicates: number;
+  /** Stored as RECEIVED, to be handled later. */
+  readonly stored: number;
+  readonly parked: readonly Rejection[];
+  readonly blocked: Blocked | undefined;
+}
+
+export interface BatchLimits {
+  readonly messages: number;
+  readonly bytes: number;
+  readonly weight: number;
+}
+
+/** A handler joined to its store: all that the consume loop needs. */
+export interface Inbox<V = unknown> {
+  readonly limits: BatchLimits;
+  /** One entry for each delivery, in order. Never throws. */
+  decode(deliveries: readonly Delivery[]): Entry<V>[] | Promise<Entry<V>[]>;
+  /**
+   * One try at one transaction, which resolves only once it is durably committed. After a
+   * StoreError it may or may not have committed.
+   */
+  settle(entries: readonly Entry<V>[]): Promise<Settlement>;
+}

@@ -1,0 +1,89 @@
+import { APPLIED, refused, type Verdict } from '../inbox/lifecycle.js';
+import type { Message } from '../inbox/message.js';
+import type { BatchLimits, Handled, Handler, InboxTransaction } from '../inbox/store.js';
+import { announce } from './announce.js';
+import type { Books } from './books.js';
+import { decide, type RefusalPolicy } from './decide.js';
+import type { Decision } from './decision.js';
+import type { StockEvent } from './event.js';
+import { expire } from './holds.js';
+
+/** `weight` counts lines. */
+export const STOCK_BATCH_LIMITS: BatchLimits = {
+  messages: 20_000,
+  bytes: 4 * 1024 * 1024,
+  weight: 50_000,
+};
+
+export interface Loaded {
+  readonly books: Books;
+  /** More holds are past their deadline than one transaction takes. */
+  readonly moreDue: boolean;
+}
+
+export interface StockTransaction extends InboxTransaction {
+  /** Locks the holds that the events name and those past their deadline, then their stock rows. */
+  load(events: readonly StockEvent[]): Promise<Loaded>;
+  /** Writes the books' changes with the commit. */
+  save(books: Books): void;
+}
+
+/** The ledger as an inbox handler: load, decide, write. Given no messages, it only expires holds. */
+export function stockHandler(policy: RefusalPolicy): Handler<StockEvent, StockTransaction> {
+  return {
+    async handle(messages, tx) {
+      const { books, moreDue } = await tx.load(messages.map((message) => message.value));
+      if (tx.outbox.hasDestination) books.touched = [];
+      expireHolds(books, tx);
+      // No event is decided while an expired hold still counts against available.
+      const handled = moreDue ? { verdicts: [] } : decideAll(books, messages, tx, policy);
+      tx.save(books);
+      return handled;
+    },
+    parked({ id, reason, detail, delivery }, { outbox }) {
+      if (!outbox.hasDestination || id === undefined) return;
+      // A conflict's ID belongs to the first event, whose outcome stands.
+      if (reason === 'conflict' || reason === 'handler_failed') return;
+      const facts = {
+        eventId: id,
+        outcome: 'parked',
+        reason,
+        detail: detail.slice(0, 2000),
+      } as const;
+      announce(outbox, facts, undefined, delivery.trace);
+    },
+  };
+}
+
+function expireHolds(books: Books, { outbox }: StockTransaction): void {
+  for (const hold of books.holds.values()) {
+    const eventId = expire(books, hold);
+    if (eventId === undefined || !outbox.hasDestination) continue;
+    announce(outbox, { eventId, outcome: 'expired', type: 'hold', holdId: hold.holdId }, books);
+  }
+}
+
+function decideAll(
+  books: Books,
+  messages: readonly Message<StockEvent>[],
+  { outbox }: StockTransaction,
+  policy: RefusalPolicy,
+): Handled {
+  const verdicts: Verdict[] = [];
+  for (const { id, value: event, delivery } of messages) {
+    const decision = decide(books, id, event, policy);
+    if (decision.outcome === 'wait') return { verdicts, blockedBy: decision.reason };
+    verdicts.push(verdictOf(decision));
+    if (!outbox.hasDestination) continue;
+    const holdId = 'holdId' in event ? event.holdId : undefined;
+    announce(outbox, { eventId: id, type: event.type, holdId, ...decision }, books, delivery.trace);
+  }
+  return { verdicts };
+}
+
+function verdictOf(decision: Decision): Verdict {
+  if (decision.outcome === 'applied') return APPLIED;
+  const { reason, short, onHand } = decision;
+  const hasDetail = short !== undefined || onHand !== undefined;
+  return refused(reason, hasDetail ? JSON.stringify({ short, onHand }) : undefined);
+}

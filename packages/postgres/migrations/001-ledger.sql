@@ -1,0 +1,204 @@
+-- Each migration runs as the body of a DO block.
+--
+-- Names are COLLATE "C": they compare exactly, sort the same everywhere, and index fastest.
+-- Tables have no foreign keys, which would cost a lookup for every event. `acklast audit` checks
+-- what they would.
+
+IF to_regnamespace('acklast') IS NULL THEN
+  CREATE SCHEMA acklast;
+END IF;
+
+CREATE TABLE acklast.migrations (
+  name text PRIMARY KEY,
+  applied_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- The inbox --------------------------------------------------------------------------------------
+
+CREATE TABLE acklast.inboxes (
+  id smallint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  name text COLLATE "C" NOT NULL UNIQUE,
+  -- Where the outbox is sent: {"broker", "name"}, with no password.
+  destination jsonb
+);
+INSERT INTO acklast.inboxes (name) VALUES ('stock');
+
+-- Numbers each transaction, which ties its markers to its journal pages.
+CREATE SEQUENCE acklast.batches;
+
+-- One row for every event ID, for ever.
+CREATE TABLE acklast.markers (
+  -- Null until the message is PROCESSED.
+  settled_at timestamptz,
+  batch bigint NOT NULL,
+  inbox smallint NOT NULL,
+  event_id text COLLATE "C" NOT NULL,
+  content text NOT NULL,
+  -- Null unless refused.
+  reason text,
+  detail text,
+  PRIMARY KEY (event_id, inbox)
+);
+
+-- Messages that are RECEIVED, or PROCESSING under a lease.
+CREATE TABLE acklast.pending (
+  position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  inbox smallint NOT NULL,
+  event_id text COLLATE "C" NOT NULL,
+  order_key text COLLATE "C",
+  -- True while an earlier message has the same order key.
+  waiting boolean NOT NULL,
+  processing boolean NOT NULL DEFAULT false,
+  -- When it is due; while processing, when the lease ends.
+  run_at timestamptz NOT NULL,
+  -- Rises with every claim, which fences out the previous holder.
+  claims integer NOT NULL DEFAULT 0,
+  tries integer NOT NULL,
+  crashes integer NOT NULL DEFAULT 0,
+  error text,
+  payload bytea,
+  envelope text NOT NULL
+);
+CREATE INDEX pending_due ON acklast.pending (inbox, run_at, position) WHERE NOT waiting;
+CREATE INDEX pending_by_key ON acklast.pending (inbox, order_key, position)
+  WHERE order_key IS NOT NULL;
+
+-- The IDs that each process last began to handle. A row that outlives its process shows a crash.
+CREATE TABLE acklast.attempts (
+  process uuid PRIMARY KEY,
+  inbox smallint NOT NULL,
+  event_ids text[] COLLATE "C" NOT NULL,
+  started_at timestamptz NOT NULL
+);
+ALTER TABLE acklast.attempts ALTER event_ids SET STORAGE EXTERNAL;
+
+-- Retried and discarded rows stay, so that a replay does not park them again.
+CREATE TABLE acklast.rejections (
+  id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  inbox smallint NOT NULL,
+  fingerprint bytea NOT NULL,
+  status text NOT NULL DEFAULT 'parked' CHECK (status IN ('parked', 'retried', 'discarded')),
+  reason text NOT NULL,
+  detail text NOT NULL,
+  event_id text COLLATE "C",
+  content text,
+  payload bytea,
+  envelope text NOT NULL,
+  parked_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+  -- An operator's request to the process that has this inbox's handler.
+  retry jsonb,
+  UNIQUE (inbox, fingerprint)
+);
+CREATE INDEX rejections_parked ON acklast.rejections (id) WHERE status = 'parked';
+CREATE INDEX rejections_by_event ON acklast.rejections (event_id) WHERE event_id IS NOT NULL;
+CREATE INDEX rejections_to_retry ON acklast.rejections (inbox, id) WHERE retry IS NOT NULL;
+
+-- Events that a worker is waiting on. They have no marker.
+CREATE TABLE acklast.blockers (
+  inbox smallint NOT NULL,
+  event_id text COLLATE "C" NOT NULL,
+  reason text NOT NULL,
+  payload bytea,
+  envelope text NOT NULL,
+  since timestamptz NOT NULL,
+  seen_at timestamptz NOT NULL,
+  PRIMARY KEY (inbox, event_id)
+);
+
+-- A row holds many messages: `heads` is a JSON array of [id, key, trace], and `payloads` has a
+-- line for each.
+CREATE TABLE acklast.outbox (
+  inbox smallint NOT NULL,
+  id bigint GENERATED ALWAYS AS IDENTITY,
+  messages integer NOT NULL,
+  heads text NOT NULL,
+  payloads text NOT NULL,
+  created_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+  PRIMARY KEY (inbox, id)
+);
+ALTER TABLE acklast.outbox ALTER heads SET STORAGE EXTERNAL, ALTER payloads SET STORAGE EXTERNAL;
+
+CREATE TABLE acklast.relays (
+  inbox smallint PRIMARY KEY,
+  holder uuid NOT NULL,
+  expires_at timestamptz NOT NULL
+);
+
+-- The last hour's results. Each backend counts in its own row, so writers never wait here.
+CREATE TABLE acklast.activity (
+  second timestamptz NOT NULL,
+  backend integer NOT NULL,
+  inbox smallint NOT NULL,
+  applied integer NOT NULL,
+  refused integer NOT NULL,
+  duplicates integer NOT NULL,
+  parked integer NOT NULL,
+  PRIMARY KEY (second, backend, inbox)
+) WITH (fillfactor = 70);
+
+-- The stock ledger -------------------------------------------------------------------------------
+
+-- Pages are left over half empty, so that one batch can rewrite every row without an index write.
+CREATE TABLE acklast.balances (
+  on_hand bigint NOT NULL,
+  held bigint NOT NULL CHECK (held >= 0),
+  version bigint NOT NULL,
+  -- The journal page with this row's latest movement.
+  page bigint NOT NULL,
+  sku text COLLATE "C" NOT NULL,
+  location text COLLATE "C" NOT NULL,
+  PRIMARY KEY (sku, location)
+) WITH (fillfactor = 40);
+
+-- `id` is batch * 1024 + page number. `entries` is a JSON array with an entry per stock row:
+--   [sku, location, previous page, on hand, held, version, [[event ID, kind, on hand, held], ...]]
+-- with the balance after the listed movements. A row's history is the chain of previous pages.
+CREATE TABLE acklast.journal (
+  id bigint PRIMARY KEY,
+  written_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+  entries text NOT NULL
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE acklast.journal ALTER entries SET STORAGE EXTERNAL;
+
+CREATE TABLE acklast.imports (
+  event_id text COLLATE "C" PRIMARY KEY,
+  batch bigint NOT NULL,
+  mode text NOT NULL,
+  imported_at timestamptz NOT NULL DEFAULT statement_timestamp()
+);
+
+CREATE TABLE acklast.holds (
+  placed_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+  deadline timestamptz,
+  hold_id text COLLATE "C" PRIMARY KEY,
+  event_id text COLLATE "C",
+  state text NOT NULL,
+  -- JSON: what is still held, or was at expiry.
+  lines text NOT NULL
+);
+CREATE INDEX holds_open ON acklast.holds (deadline) WHERE state = 'open';
+
+-- What other services read -----------------------------------------------------------------------
+
+CREATE VIEW acklast.stock AS
+SELECT sku, location, on_hand, held, on_hand - held AS available, version FROM acklast.balances;
+
+CREATE VIEW acklast.events AS
+SELECT m.event_id, CASE WHEN m.reason IS NULL THEN 'applied' ELSE 'refused' END AS outcome,
+       m.reason, m.settled_at, i.name AS inbox, m.content::json AS content, m.detail::json AS detail
+FROM acklast.markers m JOIN acklast.inboxes i ON i.id = m.inbox
+WHERE m.settled_at IS NOT NULL;
+
+CREATE VIEW acklast.parked AS
+SELECT r.id, r.reason, r.event_id, r.payload, i.name AS inbox, r.detail, r.parked_at
+FROM acklast.rejections r JOIN acklast.inboxes i ON i.id = r.inbox
+WHERE r.status = 'parked';
+
+CREATE VIEW acklast.movements AS
+SELECT (e ->> 0) COLLATE "C" AS sku, (e ->> 1) COLLATE "C" AS location,
+       (m ->> 0) COLLATE "C" AS event_id, (m ->> 1) COLLATE "C" AS kind,
+       (m -> 2)::bigint AS on_hand, (m -> 3)::bigint AS held, page / 1024 AS batch, written_at
+FROM (
+  SELECT page, written_at, e, jsonb_array_elements(e -> 6) AS m
+  FROM (SELECT id AS page, written_at, jsonb_array_elements(entries::jsonb) AS e FROM acklast.journal) j
+) j;

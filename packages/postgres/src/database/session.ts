@@ -1,0 +1,153 @@
+import { BatchError, StoreError } from '@acklast/core';
+import { within } from '../clock.js';
+import { commitFault, statementFault, storeError } from './faults.js';
+import type { Connection, Database, QueryResult } from './port.js';
+import { type Statement, sql } from './sql.js';
+
+export const DEFAULT_TIMEOUT_MS = 10_000;
+/** For work that grows with the ledger: an import, an audit, a migration. */
+export const LONG_TIMEOUT_MS = 6 * 60 * 60 * 1000;
+/** How long after the server's own timeout a connection counts as silent. */
+const SILENCE_MS = 2000;
+
+/** A connection on which every statement has a deadline, and every error is classified. */
+export class Session {
+  readonly connection: Connection;
+  readonly #timeoutMs: number;
+
+  constructor(connection: Connection, timeoutMs: number) {
+    this.connection = connection;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  async run<Row>(statement: Statement, fault = statementFault): Promise<QueryResult<Row>> {
+    const values: unknown[] = [];
+    const text = statement.render(values);
+    try {
+      return await this.answer(this.connection.query<Row>(text, values));
+    } catch (error) {
+      throw fault(error);
+    }
+  }
+
+  /** Rejects with a StoreError if the server does not answer in time. */
+  answer<T>(reply: Promise<T>): Promise<T> {
+    const ms = this.#timeoutMs + SILENCE_MS;
+    return within(ms, reply, () => new StoreError(`PostgreSQL did not answer in ${ms} ms`));
+  }
+
+  /** Rows come as JSON text, so that no pool's type parsers can change what is read. */
+  async rows<Row>(query: Statement): Promise<Row[]> {
+    const rows = sql`WITH result AS (${query}) SELECT json_agg(result)::text AS json FROM result`;
+    return (await this.json<Row[] | null>(rows)) ?? [];
+  }
+
+  /** Parses the `json` column of the first row; null if there is none. */
+  async json<T>(query: Statement): Promise<T> {
+    const { rows } = await this.run<{ json: string | null }>(query);
+    return JSON.parse(rows[0]?.json ?? 'null');
+  }
+
+  /** Reads a query of any size in pages. It needs a transaction. */
+  async *pages<Row>(query: Statement, size: number): AsyncGenerator<Row[]> {
+    await this.run(sql`
+      DECLARE pages NO SCROLL CURSOR FOR SELECT to_json(result)::text AS json FROM (${query}) result`);
+    const fetch = `FETCH ${Math.trunc(size)} FROM pages`;
+    for (;;) {
+      const { rows } = await this.connection.query<{ json: string }>(fetch).catch((error) => {
+        throw statementFault(error);
+      });
+      if (rows.length === 0) break;
+      yield rows.map((row): Row => JSON.parse(row.json));
+    }
+    await this.run(sql`CLOSE pages`);
+  }
+}
+
+type Ending<T> = { readonly value: T } | { readonly error: unknown };
+
+/** Lends a session. Its connection is destroyed if `work` rejects, and kept if it returns an error. */
+async function lend<T>(
+  database: Database,
+  timeoutMs: number,
+  work: (session: Session) => Promise<Ending<T>>,
+): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  let tooLate = false;
+  let thrown: Ending<T> | undefined;
+  const ending = await new Promise<Ending<T>>((resolve) => {
+    timer = setTimeout(() => {
+      tooLate = true;
+      resolve({ error: new StoreError('no connection to PostgreSQL in time') });
+    }, Math.min(timeoutMs, DEFAULT_TIMEOUT_MS) + SILENCE_MS);
+    database
+      .withConnection(async (connection): Promise<Ending<T>> => {
+        clearTimeout(timer);
+        if (tooLate) return { error: undefined };
+        return work(new Session(connection, timeoutMs)).catch((error: unknown) => {
+          thrown = { error };
+          throw error;
+        });
+      })
+      .then(resolve, (error: unknown) => resolve(thrown ?? { error: storeError(error) }));
+  });
+  clearTimeout(timer);
+  if ('error' in ending) throw ending.error;
+  return ending.value;
+}
+
+/** Runs statements that each commit by themselves. */
+export function withSession<T>(
+  database: Database,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  return lend(database, DEFAULT_TIMEOUT_MS, async (session) => ({ value: await work(session) }));
+}
+
+export function rows<Row>(database: Database, query: Statement): Promise<Row[]> {
+  return withSession(database, (session) => session.rows<Row>(query));
+}
+
+export async function run(database: Database, statement: Statement): Promise<number> {
+  return (await withSession(database, (session) => session.run(statement))).rowCount ?? 0;
+}
+
+export interface TransactionOptions {
+  readonly timeoutMs?: number | undefined;
+  /** Read-only, with every statement seeing the same commits. */
+  readonly snapshot?: boolean;
+}
+
+const BEGIN = sql`BEGIN ISOLATION LEVEL READ COMMITTED`;
+const BEGIN_SNAPSHOT = sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
+
+/** Runs `work` once, and resolves only if the server says that it committed. */
+export function transaction<T>(
+  database: Database,
+  { timeoutMs = DEFAULT_TIMEOUT_MS, snapshot }: TransactionOptions,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  return lend<T>(database, timeoutMs, async (session) => {
+    await session.run(snapshot ? BEGIN_SNAPSHOT : BEGIN);
+    let value: T;
+    try {
+      value = await work(session);
+    } catch (error) {
+      // After a failover the connection may be to a standby, so it is not used again.
+      if (error instanceof StoreError && error.name === 'StoreError') throw error;
+      await session.run(sql`ROLLBACK`);
+      return { error };
+    }
+    // After a failed statement, COMMIT succeeds, but with the tag ROLLBACK.
+    const { command } = await session.run(sql`COMMIT`, commitFault);
+    if (command === 'COMMIT') return { value };
+    return { error: new BatchError('the transaction had failed', { costsTry: true }) };
+  });
+}
+
+/** A select-list item that makes this transaction's commit wait for the disk, whatever is set. */
+export const DURABLE = sql`set_config('synchronous_commit',
+  replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;
+
+/** A select-list item for a write that a database crash may undo without harm. */
+export const EXPENDABLE = sql`set_config('synchronous_commit', 'off', true)`;

@@ -1,0 +1,19 @@
+import type { Database } from '../database/port.js';
+import { run } from '../database/session.js';
+import { type Statement, sql } from '../database/sql.js';
+
+/** The stock ledger's inbox. */
+export const STOCK = 'stock';
+
+export function inboxId(name: string): Statement {
+  return sql`(SELECT id FROM acklast.inboxes WHERE name = ${name})`;
+}
+
+export async function registerInbox(database: Database, name: string): Promise<void> {
+  // Checked first, since a conflict would use up a number at every start.
+  await run(
+    database,
+    sql`INSERT INTO acklast.inboxes (name) SELECT ${name} WHERE ${inboxId(name)} IS NULL
+        ON CONFLICT DO NOTHING`,
+  );
+}

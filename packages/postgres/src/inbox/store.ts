@@ -1,0 +1,86 @@
+import { type Entry, type Handler, type Settlement, StaleReadError, settleIn } from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { type Session, transaction } from '../database/session.js';
+import type { Statement } from '../database/sql.js';
+import { type Opening, open, type Transaction } from './transaction.js';
+
+export interface StoreOptions<Tx extends Transaction> {
+  readonly database: Database;
+  readonly name: string;
+  readonly timeoutMs: number;
+  /** Select-list items that set the transaction's server-side timeouts. */
+  readonly settings: Statement;
+  readonly begin: (opening: Opening) => Tx;
+  /** Whether a handler may be run on IDs that were not looked up, and rolled back on a collision. */
+  readonly speculate: boolean;
+}
+
+export interface SettleHooks {
+  /** Runs in the transaction, before the IDs are looked up. */
+  readonly before?: (session: Session) => Promise<void>;
+  /** Runs before the last writes. A throw rolls everything back. */
+  readonly after?: (settlement: Settlement, tx: Transaction) => void;
+}
+
+/** Below this many IDs, a lookup costs next to nothing. */
+const SPECULATE_FROM = 100;
+const MAX_CAUTION = 64;
+
+/** Runs an inbox's transactions. */
+export class Store<Tx extends Transaction> {
+  readonly #options: StoreOptions<Tx>;
+  /** How many batches must be all new before lookups are skipped. It grows with each wrong guess. */
+  #caution = 2;
+  #allNewBatches = 0;
+
+  constructor(options: StoreOptions<Tx>) {
+    this.#options = options;
+  }
+
+  /** As `Inbox.settle`. */
+  async settle<V>(
+    handler: Handler<V, Tx>,
+    entries: readonly Entry<V>[],
+    { before, after }: SettleHooks = {},
+  ): Promise<Settlement> {
+    const { database, name, timeoutMs, settings, begin, speculate } = this.#options;
+    const guess =
+      speculate && entries.length >= SPECULATE_FROM && this.#allNewBatches >= this.#caution;
+    const ids = guess ? undefined : idsOf(entries);
+    try {
+      return await transaction(database, { timeoutMs }, async (session) => {
+        await before?.(session);
+        const tx = begin(await open(session, name, ids, settings));
+        this.#allNewBatches = tx.known.size > 0 ? 0 : this.#allNewBatches + 1;
+        const settlement = await settleIn(tx, handler, entries);
+        after?.(settlement, tx);
+        if (settlement.count > 0) tx.count(settlement);
+        await tx.flush();
+        return settlement;
+      });
+    } catch (error) {
+      this.#allNewBatches = 0;
+      if (guess && error instanceof StaleReadError) {
+        this.#caution = Math.min(this.#caution * 2, MAX_CAUTION);
+      }
+      throw error;
+    }
+  }
+}
+
+function idsOf(entries: readonly Entry[]): string[] {
+  const ids: string[] = [];
+  for (const entry of entries) if (entry.kind === 'message' && !entry.lease) ids.push(entry.id);
+  return ids;
+}
+
+/** For a caller with no settler: runs `attempt` again after a lost race, and passes on all else. */
+export async function despiteRaces<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let triesLeft = 10; ; triesLeft--) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof StaleReadError) || triesLeft === 0) throw error;
+    }
+  }
+}

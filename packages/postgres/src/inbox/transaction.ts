@@ -1,0 +1,188 @@
+import { createHash } from 'node:crypto';
+import {
+  type Blocked,
+  type InboxTransaction,
+  type Marker,
+  type Message,
+  type Rejection,
+  SettingsError,
+  type Settlement,
+  StaleReadError,
+  type Verdict,
+} from '@acklast/core';
+import { DURABLE, type Session } from '../database/session.js';
+import { blobs, type Statement, sql, storable, texts, together } from '../database/sql.js';
+import { envelopeOf } from './envelope.js';
+import { OutboxBuffer } from './outbox.js';
+import { type Judged, writePending } from './pending.js';
+
+export interface Opening {
+  readonly session: Session;
+  readonly inbox: number;
+  readonly batch: number;
+  readonly hasDestination: boolean;
+  /** Undefined when the IDs were not looked up, in the hope that all are new. */
+  readonly known: ReadonlyMap<string, Marker> | undefined;
+}
+
+type KnownRow = [id: string, content: string, processed: boolean, string | null, string | null];
+
+/**
+ * A transaction's first statement. `settings` are select-list items that last until its end.
+ * Reading `inboxes` also keeps the destination from changing until then.
+ */
+export async function open(
+  session: Session,
+  name: string,
+  ids: readonly string[] | undefined,
+  settings: Statement,
+): Promise<Opening> {
+  // Inside a subquery, the array is hidden from the planner, which would weigh every element.
+  const lookup = ids?.length
+    ? sql`(SELECT json_agg(json_build_array(event_id, content, settled_at IS NOT NULL, reason, detail))
+           FROM acklast.markers WHERE event_id = ANY ((SELECT ${texts(ids)})::text[]) AND inbox = i.id)`
+    : sql`NULL`;
+  const row = await session.json<[number, number, boolean, KnownRow[] | null] | null>(sql`
+    SELECT ${DURABLE}, ${settings},
+           json_build_array(id, nextval('acklast.batches'), destination IS NOT NULL, ${lookup})::text
+             AS json
+    FROM acklast.inboxes i WHERE name = ${name}`);
+  if (!row) throw new SettingsError(`the database no longer has the inbox ${name}; start again`);
+  const [inbox, batch, hasDestination, found] = row;
+  const known = new Map<string, Marker>();
+  for (const [id, content, processed, reason, detail] of found ?? []) {
+    const outcome = !processed ? 'pending' : reason === null ? 'applied' : 'refused';
+    known.set(id, { content, outcome, reason, detail });
+  }
+  return { session, inbox, batch, hasDestination, known: ids && known };
+}
+
+/**
+ * Every writer takes its locks in this order: holds, balances, rejections, the order keys of
+ * pending messages, and then the rows that `flush` inserts. Each table's rows go in key order.
+ */
+export class Transaction implements InboxTransaction {
+  readonly session: Session;
+  readonly inbox: number;
+  readonly batch: number;
+  readonly known: ReadonlyMap<string, Marker>;
+  readonly outbox: OutboxBuffer;
+  readonly #lookedUp: boolean;
+  #writes: Statement[] = [];
+
+  constructor({ session, inbox, batch, hasDestination, known }: Opening) {
+    this.session = session;
+    this.inbox = inbox;
+    this.batch = batch;
+    this.known = known ?? new Map();
+    this.outbox = new OutboxBuffer(inbox, hasDestination);
+    this.#lookedUp = known !== undefined;
+  }
+
+  /** Queues writes for `flush`. No two may touch the same row. */
+  write(...statements: Statement[]): void {
+    this.#writes.push(...statements);
+  }
+
+  async flush(): Promise<void> {
+    const writes = [...this.#writes.splice(0), ...this.outbox.drain()];
+    if (writes.length > 0) await this.session.run(together(writes));
+  }
+
+  async park(rejections: readonly Rejection[]): Promise<Rejection[]> {
+    const byPrint = new Map<string, Rejection>();
+    for (const rejection of rejections) {
+      const print = fingerprint(rejection);
+      if (!byPrint.has(print)) byPrint.set(print, rejection);
+    }
+    const rows = [...byPrint.values()];
+    // A marker absorbs the replays of a failed message, so one that gets here has failed again.
+    const { rows: inserted } = await this.session.run<{ print: string }>(sql`
+      INSERT INTO acklast.rejections AS old
+        (inbox, fingerprint, reason, detail, event_id, content, payload, envelope)
+      SELECT ${this.inbox}::int2, decode(print, 'hex'), reason, detail, id, content, payload, envelope
+      FROM unnest(
+        ${texts([...byPrint.keys()])}, ${texts(rows.map((row) => row.reason))},
+        ${texts(rows.map((row) => storable(row.detail)))}, ${texts(rows.map((row) => row.id))},
+        ${texts(rows.map((row) => row.content))}, ${blobs(rows.map((row) => row.delivery.payload))},
+        ${texts(rows.map((row) => envelopeOf(row.delivery)))}
+      ) AS new (print, reason, detail, id, content, payload, envelope)
+      ORDER BY print COLLATE "C"
+      ON CONFLICT (inbox, fingerprint) DO UPDATE
+        SET status = 'parked', detail = excluded.detail, parked_at = excluded.parked_at
+        WHERE old.reason = 'handler_failed'
+      RETURNING encode(fingerprint, 'hex') AS print`);
+    const isNew = new Set(inserted.map((row) => row.print));
+    return [...byPrint].filter(([print]) => isNew.has(print)).map(([, rejection]) => rejection);
+  }
+
+  async mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void> {
+    const ids: string[] = [];
+    const contents: string[] = [];
+    // Sparse, and usually empty: unnest pads with nulls.
+    const reasons: (string | undefined)[] = [];
+    const details: (string | undefined)[] = [];
+    const unfinished: Judged[] = [];
+    for (const [index, verdict] of verdicts.entries()) {
+      const message = messages[index] as Message;
+      if (message.lease || verdict.state !== 'PROCESSED') {
+        unfinished.push({ message, verdict });
+        continue;
+      }
+      if (verdict.outcome === 'refused') {
+        reasons[ids.length] = verdict.reason;
+        details[ids.length] = verdict.detail;
+      }
+      ids.push(message.id);
+      contents.push(message.content);
+    }
+    if (unfinished.length > 0) await writePending(this, unfinished);
+
+    // These get a marker too, so that the ID is taken, but without a settled_at.
+    const processed = ids.length;
+    for (const { message } of unfinished) {
+      if (message.lease) continue;
+      ids.push(message.id);
+      contents.push(message.content);
+    }
+    if (ids.length === 0) return;
+    // No ON CONFLICT: an ID that the lookup missed must undo the work that was done for it.
+    this.write(sql`
+      INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
+      SELECT CASE WHEN n <= ${processed}::int4 THEN statement_timestamp() END,
+             ${this.batch}::int8, ${this.inbox}::int2, id, content, reason, detail
+      FROM (
+        SELECT generate_series(1, ${ids.length}::int4) AS n, unnest(${texts(ids)}) AS id,
+               unnest(${texts(contents)}) AS content, unnest(${texts(reasons)}) AS reason,
+               unnest(${texts(details)}) AS detail
+      ) new ORDER BY id COLLATE "C"`);
+  }
+
+  async noteBlocked({ message, reason }: Blocked): Promise<void> {
+    // It gets no marker to collide with, so only a lookup can show that it is not a duplicate.
+    if (!this.#lookedUp) throw new StaleReadError('a waiting event needs its ID looked up');
+    const { payload } = message.delivery;
+    this.write(sql`
+      INSERT INTO acklast.blockers (inbox, event_id, reason, payload, envelope, since, seen_at)
+      VALUES (${this.inbox}, ${message.id}, ${reason}, ${payload && Buffer.from(payload)},
+              ${envelopeOf(message.delivery)}, now(), now())
+      ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`);
+  }
+
+  /** Even a batch of duplicates writes this, so its commit too waits for a synchronous standby. */
+  count({ applied, refused, duplicates, parked }: Settlement): void {
+    this.write(sql`
+      INSERT INTO acklast.activity AS old
+      VALUES (date_trunc('second', now()), pg_backend_pid(), ${this.inbox},
+              ${applied}, ${refused}, ${duplicates}, ${parked.length})
+      ON CONFLICT (second, backend, inbox) DO UPDATE
+        SET applied = old.applied + excluded.applied, refused = old.refused + excluded.refused,
+            duplicates = old.duplicates + excluded.duplicates, parked = old.parked + excluded.parked`);
+  }
+}
+
+/** Makes the same bad message one row, however often it comes and however a conflict is spelled. */
+function fingerprint({ reason, id, content, delivery }: Rejection): string {
+  const identity = content === undefined ? (delivery.payload ?? '') : `${id}\0${content}`;
+  return createHash('sha256').update(`${reason}\0`).update(identity).digest('hex');
+}

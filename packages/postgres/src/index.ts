@@ -1,0 +1,22 @@
+export { systemClock } from './clock.js';
+export { connectDatabase, type DatabaseSettings, type OwnDatabase } from './database/connect.js';
+export { migrate, pendingMigrations } from './database/migrate.js';
+export {
+  type AnyPool,
+  type Connection,
+  type Database,
+  databaseOf,
+  type QueryResult,
+} from './database/port.js';
+export type { Destination } from './inbox/outbox.js';
+export * from './inbox/parked.js';
+export { STOCK } from './inbox/registry.js';
+export { type RunControls, whenReachable } from './inbox/run.js';
+export type { RetryOptions, RetryResult } from './inbox/unpark.js';
+export * from './repair.js';
+export * from './status.js';
+export * from './stock/audit.js';
+export * from './stock/destination.js';
+export * from './stock/import.js';
+export * from './stock/ledger.js';
+export * from './stock/queries.js';

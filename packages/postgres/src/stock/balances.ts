@@ -1,0 +1,112 @@
+import { type Balance, Books, type Line, StaleReadError } from '@acklast/core';
+import type { Session } from '../database/session.js';
+import { integers, type Statement, sql, texts } from '../database/sql.js';
+import { Journal } from './journal.js';
+
+interface StoredBalance extends Balance {
+  /** Where the row is. It cannot move while it is locked, and this spares the update an index. */
+  readonly tid: string;
+  readonly page: number;
+}
+
+type Columns = [n: number[], tid: string[], onHand: number[], held: number[], number[], number[]];
+type Reply = [go: boolean, now: number, hasStock: boolean, ...(Columns | null[])];
+
+function keysOf(lines: readonly Line[]): Statement {
+  return sql`unnest(${texts(lines.map((line) => line.sku))}, ${texts(lines.map((line) => line.location))})
+    WITH ORDINALITY AS wanted (sku, location, n)`;
+}
+
+/**
+ * Locks the stock rows of `lines`, which has each row once, in key order, and opens the books on
+ * them. If `condition` is false it locks nothing and returns undefined.
+ */
+export async function lockBalances(
+  session: Session,
+  lines: readonly Line[],
+  condition: Statement,
+): Promise<Books | undefined> {
+  // The time is read after the locks, since the wait for them may be long.
+  const [go, now, hasStock, ...columns] = await session.json<Reply>(sql`
+    WITH gate AS MATERIALIZED (SELECT ${condition} AS go)
+    SELECT json_build_array(
+      (SELECT go FROM gate), floor(extract(epoch FROM clock_timestamp()) * 1000),
+      count(*) > 0 OR EXISTS (SELECT FROM acklast.balances),
+      array_agg(n), array_agg(tid), array_agg(on_hand), array_agg(held), array_agg(version), array_agg(page)
+    )::text AS json
+    FROM (
+      SELECT n, b.ctid AS tid, on_hand, held, version, page
+      FROM ${keysOf(lines)} JOIN acklast.balances b USING (sku, location)
+      WHERE (SELECT go FROM gate) ORDER BY b.sku, b.location FOR NO KEY UPDATE OF b
+    ) locked`);
+  if (!go) return undefined;
+
+  const books = new Books(now, hasStock);
+  const [positions, tids, onHands, helds, versions, pages] = columns as Columns;
+  for (const [row, position] of (positions ?? []).entries()) {
+    const { key, sku, location } = lines[position - 1] as Line;
+    const balance: StoredBalance = {
+      sku,
+      location,
+      onHand: onHands[row] as number,
+      held: helds[row] as number,
+      version: versions[row] as number,
+      movements: [],
+      tid: tids[row] as string,
+      page: pages[row] as number,
+    };
+    books.balances.set(key, balance);
+  }
+  return books;
+}
+
+/** A row created while this transaction waited for its locks was missed, and would be refused. */
+export async function checkStillMissing(
+  session: Session,
+  books: Books,
+  lines: readonly Line[],
+): Promise<void> {
+  if (books.balances.size === lines.length) return;
+  const missing = lines.filter((line) => !books.balances.has(line.key));
+  const { rowCount } = await session.run(
+    sql`SELECT FROM ${keysOf(missing)} JOIN acklast.balances USING (sku, location) LIMIT 1`,
+  );
+  if (rowCount) throw new StaleReadError('a stock row was created meanwhile');
+}
+
+/** Writes each moved balance once, and its movements to the journal. */
+export function balanceWrites(books: Books, batch: number): Statement[] {
+  const journal = new Journal(batch);
+  const changed = { rows: [] as StoredBalance[], pages: [] as number[] };
+  const created = { rows: [] as Balance[], pages: [] as number[] };
+  for (const balance of books.balances.values()) {
+    if (balance.movements.length === 0) continue;
+    const stored = 'tid' in balance ? (balance as StoredBalance) : undefined;
+    (stored ? changed : created).pages.push(journal.append(balance, stored?.page ?? null));
+    if (stored) changed.rows.push(stored);
+    else created.rows.push(balance);
+  }
+
+  const writes = journal.writes();
+  if (changed.rows.length > 0) {
+    const tids = `{"${changed.rows.map((row) => row.tid).join('","')}"}`;
+    writes.push(sql`
+      UPDATE acklast.balances b
+      SET on_hand = new.on_hand, held = new.held, version = new.version, page = new.page
+      FROM unnest(${tids}::tid[], ${numbersOf(changed)}) AS new (tid, on_hand, held, version, page)
+      WHERE b.ctid = new.tid`);
+  }
+  if (created.rows.length > 0) {
+    writes.push(sql`
+      INSERT INTO acklast.balances (sku, location, on_hand, held, version, page)
+      SELECT * FROM unnest(${texts(created.rows.map((row) => row.sku))},
+        ${texts(created.rows.map((row) => row.location))}, ${numbersOf(created)}) AS new (sku, location)
+      ORDER BY sku COLLATE "C", location COLLATE "C"`);
+  }
+  return writes;
+}
+
+function numbersOf({ rows, pages }: { rows: readonly Balance[]; pages: number[] }): Statement {
+  return sql`${integers(rows.map((row) => row.onHand))}, ${integers(rows.map((row) => row.held))},
+    ${integers(rows.map((row) => row.version))}, ${integers(pages)}`;
+}

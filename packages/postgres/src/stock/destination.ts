@@ -1,0 +1,64 @@
+import { SettingsError } from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { DURABLE, rows, type Session, transaction } from '../database/session.js';
+import { sql } from '../database/sql.js';
+import type { Destination } from '../inbox/outbox.js';
+import { inboxId, STOCK } from '../inbox/registry.js';
+
+const READ = sql`SELECT destination FROM acklast.inboxes WHERE name = ${STOCK}`;
+type Row = { destination: Destination | null };
+
+/** Where the ledger's outcomes go, or null while they are off. */
+export async function getDestination(database: Database): Promise<Destination | null> {
+  return (await rows<Row>(database, READ))[0]?.destination ?? null;
+}
+
+/** Turns outcomes on unless they are on, and returns the destination that is then in force. */
+export async function ensureDestination(
+  database: Database,
+  wanted: Destination,
+): Promise<Destination> {
+  return (
+    (await getDestination(database)) ??
+    exclusively(database, async (session) => {
+      const current = (await session.rows<Row>(READ))[0]?.destination;
+      if (!current) await write(session, wanted);
+      return current ?? wanted;
+    })
+  );
+}
+
+/** Moves outcomes, unsent ones included. Null turns them off, which needs an empty outbox. */
+export function setDestination(
+  database: Database,
+  destination: Destination | null,
+  { discardUnsent = false }: { readonly discardUnsent?: boolean | undefined } = {},
+): Promise<void> {
+  return exclusively(database, async (session) => {
+    await write(session, destination);
+    if (destination) return;
+    const unsent = await session.run(
+      sql`DELETE FROM acklast.outbox WHERE inbox = ${inboxId(STOCK)}`,
+    );
+    if (unsent.rowCount && !discardUnsent) {
+      throw new SettingsError('some outcomes are unsent; let a worker send them, or discard them');
+    }
+  });
+}
+
+/** Waits for the transactions that have read the old destination, so none commits after the change. */
+function exclusively<T>(database: Database, work: (session: Session) => Promise<T>): Promise<T> {
+  return transaction(database, {}, async (session) => {
+    await session.run(sql`SELECT ${DURABLE}, set_config('lock_timeout', '8s', true)`);
+    await session.run(sql`LOCK TABLE acklast.inboxes`);
+    return work(session);
+  });
+}
+
+async function write(session: Session, destination: Destination | null): Promise<void> {
+  const json =
+    destination && JSON.stringify({ broker: destination.broker, name: destination.name });
+  await session.run(
+    sql`UPDATE acklast.inboxes SET destination = ${json}::jsonb WHERE name = ${STOCK}`,
+  );
+}

@@ -1,0 +1,136 @@
+import {
+  announce,
+  type Books,
+  decideImport,
+  type ImportMode,
+  type LineInput,
+  toLine,
+} from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { LONG_TIMEOUT_MS, type Session, transaction } from '../database/session.js';
+import { integers, sql, texts } from '../database/sql.js';
+import { STOCK } from '../inbox/registry.js';
+import { open, Transaction } from '../inbox/transaction.js';
+import { balanceWrites, lockBalances } from './balances.js';
+import { NO_JIT } from './store.js';
+
+/** The caller has checked the names with `nameFlaw`, and that the units are a safe integer. */
+export interface ImportRow extends LineInput {
+  /** Where the row is in its file, for errors. */
+  readonly line: number;
+}
+
+export interface ImportOptions {
+  /** Default: `create`. */
+  readonly mode?: ImportMode | undefined;
+  readonly onProgress?: ((stage: 'read' | 'written', rows: number) => void) | undefined;
+}
+
+export interface ImportReport {
+  readonly created: number;
+  readonly changed: number;
+  readonly untouched: number;
+  /** The first few rows that existed and were left as they were. */
+  readonly untouchedSample: { sku: string; location: string; onHand: number }[];
+}
+
+/** The rows cannot be imported as they are. Nothing was changed. */
+export class ImportError extends Error {
+  override readonly name = 'ImportError';
+}
+
+const STAGE_ROWS = 20_000;
+/** Each part is one outcome, and this many balances usually fit in one. */
+const PART_ROWS = 2500;
+const SAMPLE_ROWS = 10;
+
+/**
+ * Imports all of `rows` or none, in one transaction. A throw from `rows` is passed on. Workers go on
+ * while the rows are read, and wait while they are written.
+ */
+export function importStock(
+  database: Database,
+  rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
+  { mode = 'create', onProgress }: ImportOptions = {},
+): Promise<ImportReport> {
+  return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
+    await stage(session, rows, (count) => onProgress?.('read', count));
+    // An import interleaves locks and inserts, so it shuts other writers out rather than deadlock.
+    // Like them, it reads the destination first.
+    await session.run(sql`LOCK TABLE acklast.inboxes IN ACCESS SHARE MODE`);
+    await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
+
+    const report = { created: 0, changed: 0, untouched: 0, untouchedSample: [] };
+    const grouped = sql`
+      SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine"
+      FROM pg_temp.import_rows GROUP BY sku, location ORDER BY sku, location`;
+    for await (const part of session.pages<ImportRow & { lastLine: number }>(grouped, PART_ROWS)) {
+      const repeated = mode !== 'add' && part.find((row) => row.lastLine !== row.line);
+      if (repeated) {
+        const { line, lastLine, sku } = repeated;
+        throw new ImportError(
+          `line ${lastLine}: ${JSON.stringify(sku)} is also on line ${line}, at the same location; keep one`,
+        );
+      }
+      await importPart(session, part, mode, report);
+      onProgress?.('written', report.created + report.changed + report.untouched);
+    }
+    return report;
+  });
+}
+
+async function stage(
+  session: Session,
+  rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
+  onProgress: (rows: number) => void,
+): Promise<void> {
+  await session.run(sql`
+    CREATE TEMPORARY TABLE import_rows
+      (line int8, units int8, sku text COLLATE "C", location text COLLATE "C") ON COMMIT DROP`);
+  let chunk: ImportRow[] = [];
+  let count = 0;
+  async function send(): Promise<void> {
+    await session.run(sql`
+      INSERT INTO pg_temp.import_rows
+      SELECT unnest(${integers(chunk.map((row) => row.line))}), unnest(${integers(chunk.map((row) => row.units))}),
+             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => toLine(row).location))})`);
+    count += chunk.length;
+    chunk = [];
+    onProgress(count);
+  }
+  for await (const row of rows) if (chunk.push(row) === STAGE_ROWS) await send();
+  await send();
+}
+
+async function importPart(
+  session: Session,
+  part: readonly ImportRow[],
+  mode: ImportMode,
+  report: { -readonly [Field in keyof ImportReport]: ImportReport[Field] },
+): Promise<void> {
+  const tx = new Transaction(await open(session, STOCK, [], NO_JIT));
+  const lines = part.map(toLine);
+  const books = (await lockBalances(session, lines, sql`true`)) as Books;
+  const existing = [...books.balances.values()];
+  const eventId = `import:${tx.batch}`;
+  books.touched = [];
+  const decision = decideImport(books, eventId, lines, mode);
+  if (decision.outcome === 'refused') {
+    throw new ImportError(`a balance would pass ${Number.MAX_SAFE_INTEGER} units`);
+  }
+
+  report.created += lines.length - existing.length;
+  for (const { sku, location, onHand, movements } of existing) {
+    if (movements.length > 0) report.changed++;
+    else if (report.untouched++ < SAMPLE_ROWS)
+      report.untouchedSample.push({ sku, location, onHand });
+  }
+  if (books.touched.length === 0) return;
+  if (tx.outbox.hasDestination)
+    announce(tx.outbox, { eventId, type: 'import', ...decision }, books);
+  tx.write(
+    ...balanceWrites(books, tx.batch),
+    sql`INSERT INTO acklast.imports (event_id, batch, mode) VALUES (${eventId}, ${tx.batch}, ${mode})`,
+  );
+  await tx.flush();
+}
