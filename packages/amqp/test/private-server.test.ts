@@ -30,7 +30,7 @@ async function manage(path: string, body: object) {
 }
 
 async function expectRefusal(attempt: Promise<unknown>, text: string) {
-  const error = await attempt.catch((thrown) => thrown);
+  const error = (await attempt.catch((thrown) => thrown)) as Error;
   expect(error).toBeInstanceOf(SettingsError);
   expect(error.message).toContain(text);
   expect(error.message).not.toContain('\n');

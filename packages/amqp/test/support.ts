@@ -6,7 +6,7 @@ import { connect } from 'amqplib';
 import { onTestFinished } from 'vitest';
 import { amqpPublisher, amqpSource } from '../src/index.js';
 
-export const context = { defaultGroup: 'ledger', warn: () => {} };
+const context = { defaultGroup: 'ledger', warn: () => {} };
 export const numbers = (count: number) => Array.from({ length: count }, (_, n) => String(n));
 export const messagesOf = (texts: string[]) => texts.map((payload) => ({ payload }));
 export const textsOf = (deliveries: readonly Delivery[]) =>
