@@ -1,38 +1,46 @@
 // Everything that reaches under the client's documented API, and the reason that package.json caps
-// its version. That API runs a TextEncoder or TextDecoder several times for each message and builds
-// a Map of its headers, which costs more than the server spends on the message.
+// its version. That API parses byte by byte, runs a TextEncoder or TextDecoder several times for
+// each message and builds a Map of its headers, so messages in bulk go round it.
 import {
   connect,
   type Msg,
-  type MsgImpl,
   type NatsConnection,
   type NatsConnectionImpl,
   type NodeConnectionOptions,
   ProtocolHandler,
+  State,
+  type Subscription,
 } from '@nats-io/transport-node';
+import { type Frame, FrameReader } from './frame-reader.js';
 
 /** Queues whole protocol commands, in order with those of the client. */
 export function sendCommands(connection: NatsConnection, commands: Uint8Array): void {
   (connection as NatsConnectionImpl).protocol.sendCommand(commands);
 }
 
-/** The reply subject, undecoded. A status from the server has none. */
-export function replyBytes(message: Msg): Uint8Array | undefined {
-  return (message as MsgImpl)._msg.reply;
-}
-
-/** The header block as text, or '' if there is none. */
-export function headerBlock(message: Msg): string {
-  const { _msg: frame, _rdata: bytes } = message as MsgImpl;
-  if (frame.hdr <= 0) return '';
-  // Only a message that straddles two reads from the socket is not in a Buffer already.
-  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.subarray(0, frame.hdr));
-  return buffer.toString('utf8', 0, frame.hdr);
-}
-
-/** The size that the server counts against a pull's `max_bytes`. */
-export function wireSize(message: Msg): number {
-  return (message as MsgImpl).size();
+/**
+ * Subscribes so that `take` sees each message before the client has parsed it. Those it declines go
+ * to `receive`. A denied subscription is reported by the connection's status.
+ */
+export function subscribeToFrames(
+  connection: NatsConnection,
+  subject: string,
+  take: (frame: Frame) => boolean,
+  receive: (message: Msg) => void,
+): Subscription {
+  const subscription = connection.subscribe(subject, {
+    callback: (error, message) => (error ? undefined : receive(message)),
+  });
+  const { parser } = (connection as NatsConnectionImpl).protocol;
+  const pass = parser.parse.bind(parser);
+  const reader = new FrameReader({ subscriptionId: subscription.getID(), take, pass });
+  parser.parse = (chunk): void => {
+    // The client may be partway through a command when this takes over.
+    let at = 0;
+    while (parser.state !== State.OP_START && at < chunk.length) pass(chunk.subarray(at, ++at));
+    reader.read(chunk.subarray(at));
+  };
+  return subscription;
 }
 
 /**

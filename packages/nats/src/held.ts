@@ -3,15 +3,15 @@ import type { NatsConnection } from '@nats-io/transport-node';
 import { sendCommands } from './client-internals.js';
 
 export interface NatsDelivery extends Delivery {
-  readonly ackSubject: Uint8Array;
+  /** Its bytes as Latin-1. */
+  readonly ackSubject: string;
   readonly size: number;
 }
 
-const PUBLISH = Buffer.from('PUB ');
 // An empty body is the shortest acknowledgement.
-const ACKNOWLEDGE = Buffer.from(' 0\r\n\r\n');
-const KEEP_ALIVE = Buffer.from(' 4\r\n+WPI\r\n');
-const GIVE_BACK = Buffer.from(' 4\r\n-NAK\r\n');
+const ACKNOWLEDGE = ' 0\r\n\r\n';
+const KEEP_ALIVE = ' 4\r\n+WPI\r\n';
+const GIVE_BACK = ' 4\r\n-NAK\r\n';
 
 /** The unacknowledged messages of one connection, oldest first. */
 export class Held {
@@ -68,31 +68,22 @@ export class Held {
     this.#answer(this.#deliveries.splice(0), GIVE_BACK);
     if (!this.#lastAnswered) return;
     // The consumer works through its answers in order, and this one changes nothing that matters.
-    const subject = Buffer.from(this.#lastAnswered.ackSubject).toString();
+    const subject = Buffer.from(this.#lastAnswered.ackSubject, 'latin1').toString();
     await this.#connection.request(subject, '+WPI', { timeout: timeoutMs });
   }
 
-  #answer(deliveries: readonly NatsDelivery[], ending: Uint8Array): void {
+  #answer(deliveries: readonly NatsDelivery[], ending: string): void {
     if (deliveries.length === 0) return;
-    let length = deliveries.length * (PUBLISH.length + ending.length);
-    for (const { ackSubject } of deliveries) length += ackSubject.length;
-    const commands = Buffer.allocUnsafe(length);
-    let at = 0;
-    for (const { ackSubject } of deliveries) {
-      commands.set(PUBLISH, at);
-      commands.set(ackSubject, at + PUBLISH.length);
-      at += PUBLISH.length + ackSubject.length;
-      commands.set(ending, at);
-      at += ending.length;
-    }
-    sendCommands(this.#connection, commands);
+    const subjects = deliveries.map(({ ackSubject }) => ackSubject);
+    const commands = `PUB ${subjects.join(`${ending}PUB `)}${ending}`;
+    sendCommands(this.#connection, Buffer.from(commands, 'latin1'));
     this.#lastAnswered = deliveries.at(-1);
   }
 }
 
 /** Reads `$JS.ACK.[domain.account.]stream.consumer.count.streamSeq.consumerSeq.…`. */
 export function sequencesOf({ ackSubject }: NatsDelivery): { stream: number; consumer: number } {
-  const tokens = Buffer.from(ackSubject).toString().split('.');
+  const tokens = ackSubject.split('.');
   const at = tokens.length === 9 ? 5 : 7;
   return { stream: Number(tokens[at]), consumer: Number(tokens[at + 1]) };
 }

@@ -9,17 +9,18 @@ import {
 } from '@acklast/core';
 import { RetentionPolicy, type StreamInfo } from '@nats-io/jetstream';
 import { createInbox, type Msg, type NatsConnection } from '@nats-io/transport-node';
-import { sendCommands } from './client-internals.js';
+import { sendCommands, subscribeToFrames } from './client-internals.js';
 import { natsEndpoint, onConnectionFault } from './connection.js';
 import { requestError } from './errors.js';
-import { encodeChunks, type Route } from './frames.js';
+import type { Frame } from './frame-reader.js';
+import { encodeChunks, type Route } from './frame-writer.js';
 import { hasWildcard } from './names.js';
 import { ensureStream, streamRefusal } from './stream.js';
 
 /** Enough to keep the server busy, and too few to overflow a stream's intake queue. */
 const CHUNKS_IN_FLIGHT = 4;
 const CONFIRM_TIMEOUT_MS = 10_000;
-const STORED = Buffer.from('{"stream":');
+const STORED = '{"stream":';
 
 /** Publishes to the subject `settings.name`, and waits for its stream to confirm each message. */
 export function natsPublisher(settings: BrokerSettings): Publisher {
@@ -70,10 +71,12 @@ class ConfirmedPublisher implements PublisherConnection {
     this.#connection = connection;
     this.#route = { subject, replySubject: createInbox(), limit };
     onConnectionFault(connection, `publish to ${subject}`, (error) => this.#fail(error));
-    connection.subscribe(this.#route.replySubject, {
-      // An error here also reaches the connection's status.
-      callback: (error, reply) => (error ? undefined : this.#receive(reply)),
-    });
+    subscribeToFrames(
+      connection,
+      this.#route.replySubject,
+      (frame) => this.#takeConfirmation(frame),
+      (reply) => this.#receiveOther(reply),
+    );
   }
 
   async publish(messages: readonly OutgoingMessage[]): Promise<void> {
@@ -104,11 +107,14 @@ class ConfirmedPublisher implements PublisherConnection {
     if (this.#failure) throw this.#failure;
   }
 
-  #receive(reply: Msg): void {
-    const { data } = reply;
-    if (startsWith(data, STORED)) {
-      if (++this.#confirmed === this.#awaited) this.#progress.notify();
-    } else if (reply.headers?.code === 503) {
+  #takeConfirmation({ text, payloadStart }: Frame): boolean {
+    if (!text.startsWith(STORED, payloadStart)) return false;
+    if (++this.#confirmed === this.#awaited) this.#progress.notify();
+    return true;
+  }
+
+  #receiveOther(reply: Msg): void {
+    if (reply.headers?.code === 503) {
       this.#refuse('no stream covers the subject, or its stream is not running');
     } else if (reply.headers?.hasError) {
       this.#refuse(reply.headers.status);
@@ -127,11 +133,4 @@ class ConfirmedPublisher implements PublisherConnection {
     this.#failure ??= error;
     this.#progress.notify();
   }
-}
-
-function startsWith(bytes: Uint8Array, prefix: Uint8Array): boolean {
-  for (let index = 0; index < prefix.length; index++) {
-    if (bytes[index] !== prefix[index]) return false;
-  }
-  return true;
 }

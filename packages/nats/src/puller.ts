@@ -7,8 +7,9 @@ import {
   nanos,
   type Subscription,
 } from '@nats-io/transport-node';
-import { headerBlock, replyBytes, wireSize } from './client-internals.js';
+import { subscribeToFrames } from './client-internals.js';
 import { isPinned } from './durable.js';
+import { type Frame, headerBlock } from './frame-reader.js';
 import { readKey, readTrace } from './headers.js';
 import type { Held, NatsDelivery } from './held.js';
 
@@ -55,10 +56,12 @@ export class Puller {
     this.#options = options;
     this.#config = options.consumer.config;
     this.#largestMessage = (options.connection.info?.max_payload ?? 0) + ENVELOPE_BYTES;
-    this.#subscription = options.connection.subscribe(`${this.#inbox}.*`, {
-      // An error here also reaches the connection's status.
-      callback: (error, message) => (error ? undefined : this.#receive(message)),
-    });
+    this.#subscription = subscribeToFrames(
+      options.connection,
+      `${this.#inbox}.*`,
+      (frame) => this.#take(frame),
+      (status) => this.#receiveStatus(status),
+    );
   }
 
   get holdsPin(): boolean {
@@ -115,23 +118,21 @@ export class Puller {
     connection.publish(subject, JSON.stringify(request), { reply });
   }
 
-  #receive(message: Msg): void {
-    const ackSubject = replyBytes(message);
-    if (!ackSubject) {
-      this.#receiveStatus(message);
-      return;
-    }
-    const headers = headerBlock(message);
+  #take(frame: Frame): boolean {
+    const { bytes, subjectBytes, reply, headersStart, payloadStart, payloadEnd } = frame;
+    // Only a status has nothing to acknowledge.
+    if (reply === '') return false;
+    const headers = headerBlock(frame);
     if (this.#pinId === undefined && isPinned(this.#config)) {
       // The last one, since a message that was passed on may carry an earlier consumer's too.
       this.#pinId = /^.*\r\nNats-Pin-Id: *(\w+)/s.exec(headers)?.[1];
     }
     const delivery: NatsDelivery = {
-      payload: message.data,
+      payload: bytes.subarray(payloadStart, payloadEnd),
       key: readKey(headers),
       trace: readTrace(headers),
-      ackSubject,
-      size: wireSize(message),
+      ackSubject: reply,
+      size: subjectBytes + reply.length + payloadEnd - headersStart,
     };
     this.#options.held.add(delivery);
     this.#options.deliver(delivery);
@@ -139,6 +140,7 @@ export class Puller {
       this.#endPull();
       this.pull();
     }
+    return true;
   }
 
   #receiveStatus({ subject, headers }: Msg): void {
