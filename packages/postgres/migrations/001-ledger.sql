@@ -53,6 +53,8 @@ CREATE TABLE acklast.pending (
   run_at timestamptz NOT NULL,
   -- Rises with every claim, which fences out the previous holder.
   claims integer NOT NULL DEFAULT 0,
+  -- The application_name of the holder's transaction, so that a takeover can end it.
+  holder text,
   tries integer NOT NULL,
   crashes integer NOT NULL DEFAULT 0,
   error text,

@@ -64,6 +64,8 @@ export interface Settlement {
   /** Stored as RECEIVED, to be handled later. */
   readonly stored: number;
   readonly parked: readonly Rejection[];
+  /** Of the messages that were not on record, in order. */
+  readonly verdicts: readonly Verdict[];
   readonly blocked: Blocked | undefined;
 }
 

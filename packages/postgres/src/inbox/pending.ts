@@ -1,4 +1,5 @@
-import { LeaseLostError, type Message, type Verdict } from '@acklast/core';
+import { randomUUID } from 'node:crypto';
+import { type Entry, LeaseLostError, type Message, type Verdict } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { EXPENDABLE, rows, run, type Session, withSession } from '../database/session.js';
 import {
@@ -106,8 +107,21 @@ async function endLeases(
       FROM held WHERE m.event_id = held.event_id AND m.inbox = ${inbox} AND state = 'PROCESSED'
     )
     SELECT count(*)::text AS json FROM held`);
-  if (ended !== leased.length)
-    throw new LeaseLostError('another worker has taken the message over');
+  if (ended !== leased.length) throw leaseLost();
+}
+
+function leaseLost(): LeaseLostError {
+  return new LeaseLostError('another worker has taken the message over');
+}
+
+/** Starts a transaction on leased messages: checks that they are still ours, and names it so. */
+export async function enterLeases(session: Session, entries: readonly Entry[]): Promise<void> {
+  const tokens = entries.flatMap((entry) => (entry.kind === 'message' && entry.lease?.token) || []);
+  const held = await session.json<number>(sql`
+    SELECT count(*)::text AS json, set_config('application_name', min(holder), true)
+    FROM unnest(${leaseColumns(tokens)}) AS held (position, claims)
+    JOIN acklast.pending USING (position, claims) WHERE processing`);
+  if (held !== tokens.length) throw leaseLost();
 }
 
 /** Those of `keys` that a stored message has, so that later ones must wait. */
@@ -138,7 +152,10 @@ export interface ClaimOptions {
 
 const MAX_CLAIM_BYTES = 8 * 1024 * 1024;
 
-/** Leases due messages. One whose lease expired is only claimed alone, by an idle process. */
+/**
+ * Leases due messages. One whose lease expired is only claimed alone, by an idle process, and its
+ * last holder's transaction is ended, since a paused process would keep its row locks.
+ */
 export async function claim(
   database: Database,
   name: string,
@@ -147,21 +164,24 @@ export async function claim(
   const claimed = await withSession(database, (session) =>
     session.json<Claimed[] | null>(sql`
       WITH due AS (
-        SELECT position, processing, octet_length(payload) AS bytes FROM acklast.pending
+        SELECT position, processing, holder, octet_length(payload) AS bytes FROM acklast.pending
         WHERE inbox = ${inboxId(name)} AND NOT waiting AND run_at <= now()
         ORDER BY run_at, position LIMIT ${options.limit} FOR UPDATE SKIP LOCKED
       ), chosen AS (
-        SELECT position, processing
+        SELECT position, processing, NULL AS ousted
         FROM (SELECT *, sum(bytes) OVER (ORDER BY position) AS total FROM due) sized
         WHERE total <= ${MAX_CLAIM_BYTES} AND NOT EXISTS (SELECT FROM due WHERE processing)
         UNION ALL
-        (SELECT position, processing FROM due WHERE processing AND ${options.idle}::bool LIMIT 1)
+        (SELECT position, processing, holder FROM due WHERE processing AND ${options.idle}::bool LIMIT 1)
       ), claimed AS (
         UPDATE acklast.pending p SET processing = true, claims = claims + 1,
+               holder = ${`acklast lease ${randomUUID()}`},
                crashes = crashes + p.processing::int, run_at = now() + ${interval(options.leaseMs)}
         FROM chosen WHERE p.position = chosen.position
         RETURNING p.position, p.position || ':' || claims AS token, event_id AS id, tries, crashes,
           order_key AS "orderKey", chosen.processing AS "takenOver", ${STORED_DELIVERY},
+          (SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+           WHERE ousted IS NOT NULL AND application_name = ousted AND usename = current_user) AS ended,
           (SELECT content FROM acklast.markers m WHERE (m.event_id, m.inbox) = (p.event_id, p.inbox))
       )
       SELECT json_agg(claimed ORDER BY position)::text AS json, ${EXPENDABLE} FROM claimed`),

@@ -1,6 +1,9 @@
-import type { Delivery, Entry, Handler, Inbox } from '@acklast/core';
-import type { Session } from '../database/session.js';
-import { sql } from '../database/sql.js';
+import type { Delivery, Entry, Handler, Inbox, Settlement } from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { rows, run, type Session } from '../database/session.js';
+import { sql, storable } from '../database/sql.js';
+import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
+import { inboxId } from './registry.js';
 import { despiteRaces, type Store } from './store.js';
 import type { Transaction } from './transaction.js';
 
@@ -18,6 +21,13 @@ export type RetryResult =
   | { readonly status: 'refused'; readonly reason: string }
   | { readonly status: 'still_parked'; readonly reason: string; readonly detail: string };
 
+interface Route<V, Tx extends Transaction> {
+  readonly store: Store<Tx>;
+  readonly handler: Handler<V, Tx>;
+  readonly decode: Inbox<V>['decode'];
+}
+
+/** Rolls a retry back. */
 class Abandoned extends Error {
   readonly result: RetryResult;
 
@@ -29,11 +39,7 @@ class Abandoned extends Error {
 
 /** Sends a parked message through every check again. It stays parked unless it gets past them. */
 export async function unpark<V, Tx extends Transaction>(
-  {
-    store,
-    handler,
-    decode,
-  }: { store: Store<Tx>; handler: Handler<V, Tx>; decode: Inbox<V>['decode'] },
+  { store, handler, decode }: Route<V, Tx>,
   { id, delivery }: { readonly id: number; readonly delivery: Delivery },
   { as, ignoreKey }: RetryOptions,
 ): Promise<RetryResult> {
@@ -50,50 +56,55 @@ export async function unpark<V, Tx extends Transaction>(
         WHERE id = ${id} AND status = 'parked' RETURNING inbox, event_id, reason
       ), freed AS (
         DELETE FROM acklast.markers m USING taken
-        WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox)
-          AND taken.reason = 'handler_failed' AND settled_at IS NULL AND ${as === undefined}::bool
+        WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox) AND settled_at IS NULL
+          AND taken.reason = 'handler_failed' AND taken.event_id = ${entries[0]?.id ?? null}
       )
       SELECT count(*)::text AS json FROM taken`);
     if (taken === 0) throw new Abandoned({ status: 'not_found' });
   }
 
-  let reason = '';
-  const noting: Handler<V, Tx> = {
-    async handle(messages, tx) {
-      const handled = await handler.handle(messages, tx);
-      const [verdict] = handled.verdicts;
-      if (verdict && 'reason' in verdict) reason = verdict.reason;
-      return handled;
-    },
-  };
-
   try {
-    const settlement = await despiteRaces(() =>
-      store.settle(noting, entries, {
-        before,
-        after({ parked: [again], blocked, count }) {
-          if (again) {
-            throw new Abandoned({
-              status: 'still_parked',
-              reason: again.reason,
-              detail: again.detail,
-            });
-          }
-          if (count > 0) return;
-          const detail = blocked ? 'the ledger has no stock yet' : 'expired holds are being freed';
-          throw new Abandoned({
-            status: 'still_parked',
-            reason: blocked?.reason ?? 'busy',
-            detail,
-          });
-        },
-      }),
+    const { verdicts } = await despiteRaces(() =>
+      store.settle(handler, entries, { before, after: requirePassed }),
     );
-    if (settlement.refused) return { status: 'refused', reason };
-    if (settlement.stored) return { status: 'requested' };
-    return { status: settlement.applied ? 'applied' : 'duplicate' };
+    const [verdict] = verdicts;
+    if (!verdict) return { status: 'duplicate' };
+    if (verdict.state !== 'PROCESSED') return { status: 'requested' };
+    return verdict.outcome === 'applied'
+      ? { status: 'applied' }
+      : { status: 'refused', reason: verdict.reason };
   } catch (error) {
     if (error instanceof Abandoned) return error.result;
     throw error;
   }
+}
+
+function requirePassed({ parked: [again], blocked, count }: Settlement): void {
+  if (again)
+    throw new Abandoned({ status: 'still_parked', reason: again.reason, detail: again.detail });
+  if (count > 0) return;
+  const detail = blocked ? 'the ledger has no stock yet' : 'expired holds are being freed';
+  throw new Abandoned({ status: 'still_parked', reason: blocked?.reason ?? 'busy', detail });
+}
+
+/** Carries out one retry that an operator has asked of this inbox. False if there is none. */
+export async function retryRequested<V>(
+  database: Database,
+  name: string,
+  route: Route<V, Transaction>,
+): Promise<boolean> {
+  const [row] = await rows<StoredDelivery & { id: number; retry: RetryOptions }>(
+    database,
+    sql`SELECT id, retry, ${STORED_DELIVERY} FROM acklast.rejections
+        WHERE inbox = ${inboxId(name)} AND retry IS NOT NULL ORDER BY id LIMIT 1`,
+  );
+  if (!row) return false;
+  const result = await unpark(route, { id: row.id, delivery: deliveryOf(row) }, row.retry);
+  if (result.status === 'still_parked') {
+    await run(
+      database,
+      sql`UPDATE acklast.rejections SET retry = NULL, detail = ${storable(result.detail)} WHERE id = ${row.id}`,
+    );
+  }
+  return true;
 }

@@ -1,0 +1,67 @@
+import { BatchError, type Entry, type Handler, type Marker, type ParkReason } from '@acklast/core';
+import { sql } from '../database/sql.js';
+import { despiteRaces, type Store } from '../inbox/store.js';
+import type { Transaction } from '../inbox/transaction.js';
+import { HandlerFailure } from './handlers.js';
+import type { ReceiveResult, StoredOutcome } from './types.js';
+
+/** The message given to `receive` failed the schema or a limit. Nothing was stored. */
+export class InvalidMessageError extends Error {
+  override readonly name = 'InvalidMessageError';
+  readonly reason: ParkReason;
+
+  constructor(reason: ParkReason, detail: string) {
+    super(detail);
+    this.reason = reason;
+  }
+}
+
+export function payloadOf(message: unknown): Uint8Array {
+  if (message instanceof Uint8Array) return message;
+  if (typeof message === 'string' && !message.isWellFormed()) {
+    throw new InvalidMessageError('invalid', 'the text contains a lone surrogate');
+  }
+  return Buffer.from(typeof message === 'string' ? message : (JSON.stringify(message) ?? ''));
+}
+
+/** Settles one message for a caller that has its own way of trying again. */
+export async function receiveEntry<M>(
+  store: Store<Transaction>,
+  handler: Handler<M, Transaction>,
+  entry: Entry<M>,
+): Promise<ReceiveResult> {
+  if (entry.kind === 'rejection') throw new InvalidMessageError(entry.reason, entry.detail);
+  let stored: Marker | undefined;
+  try {
+    const settlement = await despiteRaces(() =>
+      store.settle(handler, [entry], {
+        // A sender's retry waits for its first try, rather than run the handler beside it.
+        async before(session) {
+          await session.run(sql`SELECT pg_advisory_xact_lock(hashtextextended(${entry.id}, 0))`);
+        },
+        after(_, tx) {
+          stored = tx.known.get(entry.id);
+        },
+      }),
+    );
+    const [conflict] = settlement.parked;
+    if (conflict) return { status: 'conflict', detail: conflict.detail };
+    if (stored) return { status: 'duplicate', ...outcomeOf(stored) };
+    const [verdict] = settlement.verdicts;
+    if (verdict?.state !== 'PROCESSED') return { status: 'received' };
+    if (verdict.outcome === 'applied') return { status: 'applied' };
+    return { status: 'refused', reason: verdict.reason, detail: detailOf(verdict.detail) };
+  } catch (error) {
+    throw error instanceof HandlerFailure || error instanceof BatchError ? error.cause : error;
+  }
+}
+
+function outcomeOf({ outcome, reason, detail }: Marker): StoredOutcome {
+  return outcome === 'refused'
+    ? { outcome, reason: reason ?? '', detail: detailOf(detail) }
+    : { outcome };
+}
+
+function detailOf(json: string | null | undefined): unknown {
+  return json ? JSON.parse(json) : undefined;
+}

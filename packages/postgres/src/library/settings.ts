@@ -1,0 +1,90 @@
+import {
+  describeError,
+  nameFlaw,
+  type Observer,
+  type RetryPolicy,
+  SettingsError,
+} from '@acklast/core';
+import type { AnyPool } from '../database/port.js';
+import { STOCK } from '../inbox/registry.js';
+import type { InboxOptions } from './types.js';
+
+export interface InboxSettings {
+  readonly storeFirst: boolean;
+  readonly retry: RetryPolicy;
+  readonly timeoutMs: number;
+  readonly leaseMs: number;
+  readonly concurrency: number;
+  readonly batchSize: number;
+  readonly observe: Observer;
+}
+
+/** Each message has a savepoint, and past 64 in one transaction PostgreSQL slows every session. */
+const MESSAGES_PER_TRANSACTION = 60;
+export const BULK_MESSAGES = 5000;
+const A_DAY_MS = 24 * 60 * 60 * 1000;
+
+export function settingsOf<Message, Pool extends AnyPool>(
+  options: InboxOptions<Message, Pool>,
+): InboxSettings {
+  const { name, mode = 'direct', retry = {} } = options;
+  const problem = problemWith(options);
+  if (problem) throw new SettingsError(`createInbox: ${problem}`);
+
+  function count(option: string, value: number | undefined, fallback: number): number {
+    if (value === undefined) return fallback;
+    if (Number.isInteger(value) && value > 0 && value <= A_DAY_MS) return value;
+    throw new SettingsError(
+      `createInbox: ${option} must be an integer from 1 to ${A_DAY_MS}, not ${value}`,
+    );
+  }
+  const storeFirst = mode === 'store-first';
+  return {
+    storeFirst,
+    retry: {
+      maxTries: count('retry.maxTries', retry.maxTries, 8),
+      firstDelayMs: count('retry.firstDelayMs', retry.firstDelayMs, 1000),
+      maxDelayMs: count('retry.maxDelayMs', retry.maxDelayMs, 300_000),
+    },
+    timeoutMs: count('timeoutMs', options.timeoutMs, storeFirst ? 600_000 : 30_000),
+    leaseMs: count('leaseMs', options.leaseMs, 30_000),
+    concurrency: count('concurrency', options.concurrency, 4),
+    batchSize: count(
+      'batchSize',
+      options.batchSize,
+      options.handle ? MESSAGES_PER_TRANSACTION : BULK_MESSAGES,
+    ),
+    observe: options.observe ?? warnOnConsole(name),
+  };
+}
+
+function problemWith<Message, Pool extends AnyPool>(
+  options: InboxOptions<Message, Pool>,
+): string | undefined {
+  const { name, pool, schema, id, mode = 'direct', handle, handleBatch } = options;
+  const flaw = typeof name === 'string' ? nameFlaw(name)?.detail : 'is missing';
+  if (flaw) return `name ${flaw}`;
+  if (name === STOCK) return `the name "${STOCK}" is the stock ledger's; choose another`;
+  if (!pool || !('maybeOne' in pool || 'totalCount' in pool))
+    return 'pool must be a pg Pool or a slonik pool';
+  if (!schema?.['~standard']) return "schema must be a Standard Schema, such as zod's or valibot's";
+  if (typeof id !== 'function') return "id must be a function that returns the message's ID";
+  if (!handle === !handleBatch) return 'give one of handle and handleBatch';
+  if (mode !== 'direct' && mode !== 'store-first') return 'mode must be "direct" or "store-first"';
+  return undefined;
+}
+
+function warnOnConsole(name: string): Observer {
+  // As JSON, so that a message's text cannot pass for another log line or drive the terminal.
+  const warn = (message: string, details?: object): void =>
+    console.warn(JSON.stringify({ acklast: name, message, ...details }));
+  return (observation) => {
+    if (observation.type === 'warning') warn(observation.message, observation.details);
+    if (observation.type === 'fault')
+      warn(describeError(observation.error), { part: observation.part });
+    if (observation.type !== 'settled') return;
+    const { 0: first, length } = observation.settlement.parked;
+    if (first)
+      warn(`parked ${length}`, { eventId: first.id, reason: first.reason, detail: first.detail });
+  };
+}
