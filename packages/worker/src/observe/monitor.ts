@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import { describeError, type Observer, SettingsError, type Source } from '@acklast/core';
+import type { Database } from '@acklast/postgres';
+import { safeMessage } from '../redact.js';
+import type { Address } from '../settings/consume.js';
+import { Health } from './health.js';
+import { Metrics } from './metrics.js';
+
+export interface Monitor {
+  readonly url: string;
+  readonly observe: Observer;
+  watch(source: Source): Source;
+  close(): void;
+}
+
+interface Reply {
+  readonly status: number;
+  readonly body: string;
+  readonly type?: string;
+}
+
+/** Serves /healthz, /readyz and /metrics. */
+export async function startMonitor(
+  { host, port }: Address,
+  database: Database,
+  stop: AbortSignal,
+): Promise<Monitor> {
+  const health = new Health(database, stop);
+  const metrics = new Metrics(database, health);
+
+  async function answer(path: string | undefined): Promise<Reply> {
+    if (path === '/healthz') return { status: 200, body: 'alive\n' };
+    if (path === '/metrics') return { status: 200, ...(await metrics.scrape()) };
+    if (path !== '/readyz') return { status: 404, body: 'try /healthz, /readyz or /metrics\n' };
+    const problem = health.problem();
+    return { status: problem ? 503 : 200, body: `${problem ?? 'ready'}\n` };
+  }
+
+  const server = createServer(async (request, response) => {
+    const {
+      status,
+      body,
+      type = 'text/plain; charset=utf-8',
+    } = await answer(request.url?.split('?')[0]).catch(
+      (error: unknown): Reply => ({ status: 500, body: `${safeMessage(error)}\n` }),
+    );
+    response.writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff' });
+    response.end(body);
+  });
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new SettingsError(`${describeError(error)}; give --listen another address`);
+  });
+
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    observe(observation) {
+      health.observe(observation);
+      metrics.observe(observation);
+    },
+    watch: (source) => health.watch(source),
+    close() {
+      health.close();
+      server.close().closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,149 @@
+import type { Delivery, Observation, Publisher, Source, Subscription } from '@acklast/core';
+import {
+  propagation,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+import { safeMessage } from '../redact.js';
+import { forward } from './forward.js';
+
+/** A span costs more than an event does. Events past this rate still pass their context on. */
+const DELIVERY_SPANS_PER_SECOND = 200;
+/** The lowest bit of a traceparent's flags. */
+const SAMPLED = /[13579bdf]$/;
+
+/** Makes spans around the ports. Until an SDK is registered, they are no-ops. */
+export class Tracing {
+  readonly #tracer = trace.getTracer('acklast');
+  readonly #system: string;
+  readonly #name: string;
+  /** Spans of unsettled deliveries, by position in the current subscription, oldest first. */
+  #open: { readonly position: number; readonly span: Span }[] = [];
+  #received = 0;
+  #settled = 0;
+  #batch: Span | undefined;
+  #allowance = { second: 0, left: 0 };
+
+  constructor(kind: string, name: string) {
+    this.#system = kind === 'amqp' ? 'rabbitmq' : kind;
+    this.#name = name;
+  }
+
+  source(source: Source): Source {
+    return {
+      description: source.description,
+      open: async (context) => this.#subscription(await source.open(context)),
+    };
+  }
+
+  publisher(publisher: Publisher, name: string): Publisher {
+    return {
+      description: publisher.description,
+      close: () => publisher.close(),
+      publish: async (messages) => {
+        const attributes = {
+          'messaging.operation.name': 'send',
+          'messaging.destination.name': name,
+          'messaging.batch.message_count': messages.length,
+        };
+        const span = this.#tracer.startSpan(`send ${name}`, {
+          kind: SpanKind.PRODUCER,
+          attributes,
+        });
+        try {
+          await publisher.publish(messages);
+          span.end();
+        } catch (error) {
+          fail(span, error);
+          throw error;
+        }
+      },
+    };
+  }
+
+  observe(observation: Observation): void {
+    if (observation.type === 'settling') {
+      // A transaction that was rolled back is followed by the next try, and by no `settled`.
+      if (this.#batch) fail(this.#batch, 'not committed');
+      const attributes = {
+        ...this.#attributes('settle'),
+        'messaging.batch.message_count': observation.size,
+      };
+      this.#batch = this.#tracer.startSpan(`settle ${this.#name}`, { attributes });
+    } else if (observation.type === 'fault' && observation.part !== 'outbox') {
+      this.#batch?.addEvent('fault', { message: safeMessage(observation.error) });
+    } else if (observation.type === 'settled' && this.#batch) {
+      const { count, applied, refused, duplicates, parked } = observation.settlement;
+      this.#batch.setAttributes({
+        'acklast.applied': applied,
+        'acklast.refused': refused,
+        'acklast.duplicates': duplicates,
+        'acklast.parked': parked.length,
+      });
+      this.#endDeliveries(count, this.#batch);
+      this.#batch.end();
+      this.#batch = undefined;
+    }
+  }
+
+  #subscription(subscription: Subscription): Subscription {
+    this.#received = 0;
+    this.#settled = 0;
+    return {
+      ...forward(subscription),
+      receive: async (max, signal) => {
+        const deliveries = await subscription.receive(max, signal);
+        this.#startDeliveries(deliveries);
+        this.#received += deliveries.length;
+        return deliveries;
+      },
+      close: () => {
+        for (const { span } of this.#open.splice(0)) fail(span, 'given back to the broker');
+        if (this.#batch) fail(this.#batch, 'not committed');
+        this.#batch = undefined;
+        return subscription.close();
+      },
+    };
+  }
+
+  #startDeliveries(deliveries: readonly Delivery[]): void {
+    const second = Math.floor(performance.now() / 1000);
+    if (second !== this.#allowance.second) {
+      this.#allowance = { second, left: DELIVERY_SPANS_PER_SECOND };
+    }
+    for (let index = 0; index < deliveries.length && this.#allowance.left > 0; index++) {
+      const carrier = deliveries[index]?.trace;
+      if (!carrier || !SAMPLED.test(carrier.traceparent)) continue;
+      this.#allowance.left -= 1;
+      const producer = propagation.extract(ROOT_CONTEXT, carrier);
+      if (!trace.getSpanContext(producer)) continue;
+      const options = { kind: SpanKind.CONSUMER, attributes: this.#attributes('process') };
+      const span = this.#tracer.startSpan(`process ${this.#name}`, options, producer);
+      this.#open.push({ position: this.#received + index, span });
+    }
+  }
+
+  #endDeliveries(count: number, batch: Span): void {
+    this.#settled += count;
+    const context = batch.spanContext();
+    for (const { position, span } of this.#open) {
+      if (position < this.#settled) span.addLink({ context }).end();
+    }
+    this.#open = this.#open.filter(({ position }) => position >= this.#settled);
+  }
+
+  #attributes(operation: string): Record<string, string> {
+    return {
+      'messaging.system': this.#system,
+      'messaging.operation.name': operation,
+      'messaging.destination.name': this.#name,
+    };
+  }
+}
+
+function fail(span: Span, error: unknown): void {
+  span.setStatus({ code: SpanStatusCode.ERROR, message: safeMessage(error) }).end();
+}

@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Observer } from '@acklast/core';
+import { migrate, runLedger, whenReachable } from '@acklast/postgres';
+import { createLogger, Reporter } from './observe/log.js';
+import { Tracing } from './observe/tracing.js';
+import { Outcomes } from './outcomes.js';
+import { type Adapters, type Broker, brokerKind, resolveBroker } from './settings/broker.js';
+import { hasConnectionFlags } from './settings/connection.js';
+import type { ConsumeFlags } from './settings/consume.js';
+import { resolveDatabase } from './settings/database.js';
+import type { Shutdown } from './shutdown.js';
+
+/** Saying goodbye to a silent server must not hold up the exit. */
+const CLOSE_MS = 1000;
+
+/** Checks every setting that it can without a server, then runs the ledger until it is stopped. */
+export async function runWorker(
+  flags: ConsumeFlags,
+  adapters: Adapters,
+  shutdown: Shutdown,
+): Promise<void> {
+  const { group, from, prefetch, leaseMs, onRefusal, batchSize, untilIdle, listen } = flags;
+  const { stop } = shutdown;
+  const database = resolveDatabase(flags);
+  const broker = await resolveBroker(flags, adapters);
+  const source = broker.adapter.source({ ...broker.settings, group, from, prefetch, leaseMs });
+  const brokers: [Broker, ...Broker[]] = hasConnectionFlags(flags, 'outcomesBroker')
+    ? [await resolveBroker(flags, adapters, 'outcomesBroker'), broker]
+    : [broker];
+
+  const log = createLogger(flags.logLevel);
+  const reporter = new Reporter(log);
+  const tracing = new Tracing(brokerKind(broker.settings.url), flags.source);
+  const observe: Observer = (observation) => {
+    reporter.observe(observation);
+    tracing.observe(observation);
+    monitor?.observe(observation);
+  };
+  const outcomes = new Outcomes({
+    name: flags.outcomes,
+    brokers,
+    source: broker.settings,
+    observe,
+  });
+  const monitor =
+    listen && (await (await import('./observe/monitor.js')).startMonitor(listen, database, stop));
+  if (monitor) log.info({ url: monitor.url }, 'listening');
+  stop.addEventListener('abort', () => log.info({ signal: stop.reason }, 'stopping'));
+
+  async function start(): Promise<void> {
+    const migrations = await migrate(database);
+    const destination = await outcomes.start(database);
+    log.info(
+      { database: database.description, group, onRefusal, migrations, outcomes: destination },
+      'ledger open',
+    );
+  }
+
+  try {
+    if (await whenReachable(start, { observe, stop })) {
+      await runLedger({
+        ...shutdown,
+        database,
+        source: tracing.source(monitor?.watch(source) ?? source),
+        publisherFor(destination) {
+          const publisher = outcomes.publisherFor(destination);
+          return publisher && tracing.publisher(publisher, destination.name);
+        },
+        onRefusal,
+        batchSize,
+        untilIdle,
+        observe,
+      });
+    }
+    reporter.finish();
+  } finally {
+    monitor?.close();
+    await Promise.race([Promise.all([outcomes.close(), database.close()]), sleep(CLOSE_MS)]);
+  }
+}
