@@ -85,7 +85,7 @@ test('a token, in the URL or beside it, and no fall back from TLS', async (t) =>
   await expectRefusal({ url: `tls://t0ken@${host}` }, 'does not offer TLS', 't0ken');
 });
 
-test('a credentials file, and a denied acknowledgement is not silent', async (t) => {
+test('a credentials file with the least rights, and a denied subject is not silent', async (t) => {
   type Keys = ReturnType<typeof nkeys.createUser>;
   const encode = (value: object) => Buffer.from(JSON.stringify(value)).toString('base64url');
   function jwt(issuer: Keys, subject: Keys, claims: object) {
@@ -126,6 +126,12 @@ test('a credentials file, and a denied acknowledgement is not silent', async (t)
   t.onTestFinished(() => server.stop());
   const { url } = server;
   await expectRoundTrip({ url, credentials: credentialsFrom(account).credentials });
+  const documented = [
+    ...['$JS.API.STREAM.NAMES', '$JS.API.STREAM.INFO.orders', '$JS.ACK.>', 'orders'],
+    ...['INFO', 'MSG.NEXT'].map((action) => `$JS.API.CONSUMER.${action}.orders.workers`),
+  ];
+  const least = { pub: { allow: documented }, sub: { allow: ['_INBOX.>'] } };
+  await expectRoundTrip({ url, credentials: credentialsFrom(account, least).credentials });
   const stranger = credentialsFrom(nkeys.createAccount());
   await expectRefusal({ url, credentials: stranger.credentials }, 'refused the', stranger.seed);
 
