@@ -1,0 +1,37 @@
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { expect, test } from 'vitest';
+import { decodeStockEvent, jsonSchemas } from '../src/index.js';
+
+// After a change to the core's schemas, `npx vitest run -u` writes these files again.
+test.for(['event', 'outcome'])(
+  "schema/%s.json is generated from the core's schemas",
+  async (name) => {
+    const text = `${JSON.stringify(jsonSchemas()[name], null, 2)}\n`;
+    await expect(text).toMatchFileSnapshot(`../../../schema/${name}.json`);
+  },
+);
+
+const line = { sku: 'A', units: 1 };
+const accepts = new Ajv2020({ strict: false }).compile(jsonSchemas().event);
+
+test.for([
+  [true, { ...line, note: 'ignored' }],
+  [true, { lines: [line] }],
+  [true, { type: 'hold', holdId: 'h', ttlSeconds: null, ...line }],
+  [true, { type: 'release', holdId: 'h' }],
+  [true, { type: 'adjust', sku: 'A', units: -1 }],
+  [true, { type: 'count', sku: 'A', units: 0, expected: null }],
+  [false, { ...line, lines: [line] }],
+  [false, { lines: [] }],
+  [false, { sku: '', units: 1 }],
+  [false, { sku: 'A', units: 2 ** 31 }],
+  [false, { type: 'release', holdId: 'h', line }],
+  [false, { type: 'adjust', sku: 'A', units: 0 }],
+  [false, { type: 'count', ...line }],
+  [false, { type: 'steal', ...line }],
+])('the JSON Schema and the decoder both say %s of %j', ([valid, fields]) => {
+  const event = { eventId: 'e', ...fields };
+  expect(accepts(event)).toBe(valid);
+  const { kind } = decodeStockEvent({ payload: Buffer.from(JSON.stringify(event)) });
+  expect(kind).toBe(valid ? 'message' : 'rejection');
+});
