@@ -1,4 +1,5 @@
 export { type Certificates, createCertificates } from './certificates.js';
+export { chromium } from './chromium.js';
 export { createDatabase } from './database.js';
 export { condaPackage, javaTools, kafkaJava } from './install.js';
 export { startPgBouncer } from './pgbouncer.js';

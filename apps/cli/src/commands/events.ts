@@ -1,0 +1,76 @@
+import { type EventLookup, type EventRecord, refuseEvent, showEvent } from '@acklast/postgres';
+import { Command } from 'commander';
+import { fields, indented, table, time } from '../output/table.js';
+import { printResult } from '../output/terminal.js';
+import { PARKED_COLUMNS } from './parked-selection.js';
+import { type CommonFlags, ledgerName, reading, withCommonOptions, writing } from './shared.js';
+import { describeBlocker } from './status.js';
+
+export function eventsCommand(): Command {
+  const show = new Command('show')
+    .description('Show everything on record under an event ID; exit 1 if there is nothing')
+    .argument('<id>', 'the event ID', ledgerName);
+  const refuse = new Command('refuse')
+    .description('Refuse the event that a worker waits on under --on-refusal wait')
+    .argument('<id>', 'the event ID, as `acklast status` gives it', ledgerName);
+  return new Command('events')
+    .description('Look up an event, or refuse one that blocks a worker')
+    .addCommand(withCommonOptions(show).action(printEvent))
+    .addCommand(withCommonOptions(refuse).action(letGo));
+}
+
+async function printEvent(eventId: string, flags: CommonFlags): Promise<void> {
+  const lookup = await reading(flags, (database) => showEvent(database, eventId));
+  const { outcome = null, reason = null } = lookup.records[0] ?? {};
+  const lines = describeLookup(lookup);
+  if (lines.length === 0) process.exitCode = 1;
+  await printResult(flags.json, { eventId, outcome, reason, ...lookup }, lines);
+  if (lines.length === 0) throw new Error(`nothing is on record under ${JSON.stringify(eventId)}`);
+}
+
+function describeLookup({ records, parked, blocking }: EventLookup): string[] {
+  const sections = [...records.map(describeRecord), ...blocking.map(describeBlocker)];
+  if (parked.length > 0) {
+    sections.push(['Parked under this ID:', ...indented(table(PARKED_COLUMNS, parked))]);
+  }
+  return sections.flatMap((section) => ['', ...section]).slice(1);
+}
+
+function describeRecord(record: EventRecord): string[] {
+  const summary = fields({
+    Event: record.eventId,
+    Inbox: record.inbox,
+    State: record.state,
+    Outcome: record.outcome,
+    Reason: record.reason,
+    Detail: record.detail === null ? null : JSON.stringify(record.detail),
+    Settled: record.settledAt && time(record.settledAt),
+    'Failed tries': record.tries,
+    'Last error': record.error,
+    Content: JSON.stringify(record.content),
+  });
+  if (record.movements.length === 0) return summary;
+  const movements = table(
+    {
+      SKU: (row) => row.sku,
+      LOCATION: (row) => row.location,
+      KIND: (row) => row.kind,
+      CHANGE: (row) => row.onHandChange,
+      'HELD CHANGE': (row) => row.heldChange,
+    },
+    record.movements,
+  );
+  return [...summary, '', 'Movements:', ...indented(movements)];
+}
+
+async function letGo(eventId: string, flags: CommonFlags): Promise<void> {
+  const status = await writing(flags, (database) => refuseEvent(database, eventId));
+  const name = JSON.stringify(eventId);
+  if (status === 'not_blocking') {
+    throw new Error(`no worker is waiting on ${name}; \`acklast status\` shows what blocks`);
+  }
+  if (status === 'already_settled') {
+    throw new Error(`${name} is settled already; \`acklast events show\` says how`);
+  }
+  await printResult(flags.json, { eventId, status }, [`Refused ${name}. Its worker can go on.`]);
+}

@@ -1,0 +1,58 @@
+import { type Database, type InboxStatus, inboxStatus, setDestination } from '@acklast/postgres';
+import {
+  addBrokerOptions,
+  type BrokerFlags,
+  describeDestination,
+  destinationOf,
+  resolveBroker,
+} from '@acklast/worker';
+import { Command } from 'commander';
+import { adapters } from '../adapters.js';
+import { fields } from '../output/table.js';
+import { printResult } from '../output/terminal.js';
+import { type CommonFlags, reading, withCommonOptions, writing } from './shared.js';
+import { describeOutbox } from './status.js';
+
+export function outcomesCommand(): Command {
+  const show = new Command('show').description('Show where outcomes go, and how many are unsent');
+  const set = new Command('set')
+    .description('Turn outcomes on, or move them, unsent ones included')
+    .argument('<name>', 'the topic, queue, subject or file, on the broker given');
+  const off = new Command('off')
+    .description('Turn outcomes off, once all have been sent')
+    .option('--discard-unsent', 'drop those that have not been');
+
+  withCommonOptions(show).action((flags: CommonFlags) =>
+    reading(flags, (database) => printDestination(database, flags)),
+  );
+  addBrokerOptions(withCommonOptions(set)).action(move);
+  withCommonOptions(off).action((flags: CommonFlags & { discardUnsent?: boolean }) =>
+    writing(flags, async (database) => {
+      await setDestination(database, null, flags);
+      await printDestination(database, flags);
+    }),
+  );
+  return new Command('outcomes')
+    .description("Show or change the destination of the ledger's outcome events")
+    .addCommand(show)
+    .addCommand(set)
+    .addCommand(off);
+}
+
+async function move(name: string, flags: CommonFlags & BrokerFlags): Promise<void> {
+  const { settings } = await resolveBroker(flags, adapters);
+  const destination = destinationOf(settings.url, name);
+  await writing(flags, async (database) => {
+    await setDestination(database, destination);
+    await printDestination(database, flags);
+  });
+}
+
+async function printDestination(database: Database, { json }: CommonFlags): Promise<void> {
+  const [ledger] = (await inboxStatus(database)) as [InboxStatus];
+  const { destination, outboxMessages, outboxAgeSeconds } = ledger;
+  const lines = destination
+    ? fields({ Destination: describeDestination(destination), Outbox: describeOutbox(ledger) })
+    : ['Outcomes are off.'];
+  await printResult(json, { destination, outboxMessages, outboxAgeSeconds }, lines);
+}

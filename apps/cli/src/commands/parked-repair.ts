@@ -1,0 +1,129 @@
+import { SettingsError } from '@acklast/core';
+import {
+  discardParked,
+  type ParkedSummary,
+  type RetryOptions,
+  type RetryResult,
+  retryParked,
+} from '@acklast/postgres';
+import { Command } from 'commander';
+import { type Columns, printList } from '../output/table.js';
+import { counted, note, outliveReader, printResult, withProgress } from '../output/terminal.js';
+import {
+  addFilters,
+  type FilterFlags,
+  hasFilter,
+  NONE_PARKED,
+  printSelection,
+  selectParked,
+} from './parked-selection.js';
+import { ledgerName, positiveInteger, withCommonOptions, writing } from './shared.js';
+
+interface RepairFlags extends FilterFlags, RetryOptions {
+  readonly all?: boolean;
+  readonly dryRun?: boolean;
+}
+
+type Repair = (ids: readonly number[], flags: RepairFlags) => Promise<void>;
+
+export function retryCommand(): Command {
+  const command = new Command('retry')
+    .description('Send parked messages through every check again; exit 1 if any stays parked')
+    .option('--as <new-id>', 'give one message a new event ID, as a conflict needs', ledgerName)
+    .option('--ignore-key', "skip the check that a message's key is its SKU");
+  return repairCommand(command, retry);
+}
+
+export function discardCommand(): Command {
+  const command = new Command('discard').description(
+    'Drop parked messages; a replay does not park them again',
+  );
+  return repairCommand(command, discard);
+}
+
+function repairCommand(command: Command, repair: Repair): Command {
+  addFilters(command)
+    .argument('[ids...]', 'IDs from `parked list`', addId)
+    .option('--all', 'every parked message')
+    .option('--dry-run', 'list the messages, and change nothing');
+  return withCommonOptions(command).action(async (given: number[], flags: RepairFlags) => {
+    const byFilter = flags.all || hasFilter(flags);
+    if (given.length > 0 && (byFilter || flags.limit)) {
+      throw new SettingsError('give IDs or filters, not both');
+    }
+    if (given.length === 0 && !byFilter) {
+      throw new SettingsError(`say which messages to ${command.name()}: IDs, a filter, or --all`);
+    }
+    if (flags.as !== undefined && given.length !== 1) {
+      throw new SettingsError('--as is for one message; give its ID');
+    }
+    if (!flags.dryRun) return repair(given, flags);
+    await printSelection(given, flags);
+    note('This was a dry run: nothing was changed.');
+  });
+}
+
+function addId(text: string, ids: number[] = []): number[] {
+  ids.push(positiveInteger(text));
+  return ids;
+}
+
+type Retried = Pick<ParkedSummary, 'id' | 'eventId'> & RetryResult;
+
+const RESULTS_PER_PAGE = 100;
+const RETRY_COLUMNS: Columns<Retried> = {
+  ID: (row) => row.id,
+  EVENT: (row) => row.eventId,
+  RESULT: (row) => row.status,
+  DETAIL: explain,
+};
+
+function explain(result: RetryResult): string | undefined {
+  if (result.status === 'refused') return result.reason;
+  if (result.status === 'requested') return "the inbox's own process will run it";
+  if (result.status !== 'still_parked') return undefined;
+  const hint = { conflict: ' (--as NEW_ID)', key_mismatch: ' (or give --ignore-key)' }[
+    result.reason
+  ];
+  return `${result.reason}: ${result.detail}${hint ?? ''}`;
+}
+
+async function retry(ids: readonly number[], flags: RepairFlags): Promise<void> {
+  outliveReader();
+  let stuck = 0;
+  await writing(flags, (database) =>
+    printList({ ...flags, columns: RETRY_COLUMNS, empty: NONE_PARKED }, async (onPage) => {
+      const results: Retried[] = [];
+      try {
+        for await (const page of selectParked(database, ids, flags)) {
+          for (const { id, eventId } of page) {
+            const result = await retryParked(database, id, flags);
+            if (result.status === 'still_parked') stuck++;
+            results.push({ id, eventId: flags.as ?? eventId, ...result });
+            if (results.length === RESULTS_PER_PAGE) await onPage(results.splice(0));
+          }
+        }
+      } finally {
+        // What was done before a failure stays done, so it is reported.
+        await onPage(results);
+      }
+    }),
+  );
+  if (stuck > 0) throw new Error(`${counted(stuck, 'message')} stayed parked`);
+}
+
+async function discard(ids: readonly number[], flags: RepairFlags): Promise<void> {
+  let discarded = 0;
+  await withProgress((setStatus) =>
+    writing(flags, async (database) => {
+      for await (const page of selectParked(database, ids, flags)) {
+        discarded += await discardParked(
+          database,
+          page.map(({ id }) => id),
+        );
+        setStatus(`${counted(discarded, 'message')} discarded`);
+      }
+    }),
+  );
+  await printResult(flags.json, { discarded }, [`Discarded ${counted(discarded, 'message')}.`]);
+}

@@ -1,0 +1,102 @@
+import { PARK_REASONS, type ParkReason, SettingsError } from '@acklast/core';
+import {
+  type Database,
+  inboxStatus,
+  listParked,
+  type ParkedMessage,
+  type ParkedSummary,
+  showParked,
+} from '@acklast/postgres';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Columns, pagesOf, printList, time } from '../output/table.js';
+import { type CommonFlags, positiveInteger, reading } from './shared.js';
+
+export interface FilterFlags extends CommonFlags {
+  readonly inbox?: string;
+  readonly reason?: ParkReason;
+  readonly eventId?: string;
+  readonly since?: Date;
+  readonly until?: Date;
+  readonly limit?: number;
+}
+
+export const PARKED_COLUMNS: Columns<ParkedSummary> = {
+  ID: (row) => row.id,
+  PARKED: (row) => time(row.parkedAt),
+  INBOX: (row) => row.inbox,
+  REASON: (row) => row.reason,
+  EVENT: (row) => row.eventId,
+  DETAIL: (row) => (row.retryRequested ? `(retry requested) ${row.detail}` : row.detail),
+};
+
+export function addFilters(command: Command): Command {
+  return command
+    .option('--inbox <name>', 'only this inbox')
+    .addOption(new Option('--reason <reason>', 'only this reason').choices(PARK_REASONS))
+    .option('--event-id <id>', 'only this event ID')
+    .option('--since <time>', 'parked at or after: 2h, or 2027-01-31T09:00 in UTC', moment)
+    .option('--until <time>', 'parked before', moment)
+    .option('--limit <rows>', 'only the oldest so many', positiveInteger);
+}
+
+export function hasFilter({ inbox, reason, eventId, since, until }: FilterFlags): boolean {
+  return [inbox, reason, eventId, since, until].some((value) => value !== undefined);
+}
+
+const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+
+function moment(text: string): Date {
+  const [, amount, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
+  if (amount) return new Date(Date.now() - Number(amount) * (UNIT_SECONDS[unit] ?? 0) * 1000);
+  const [, day, clock = '00:00', zone = 'Z'] = ISO_TIME.exec(text) ?? [];
+  const date = new Date(`${day}T${clock}${zone}`);
+  // Date reads 30 February as a day in March.
+  if (day && !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day)) {
+    return date;
+  }
+  throw new InvalidArgumentError('Give an age such as 30m, 2h or 7d, or an ISO 8601 time.');
+}
+
+export async function findParked(database: Database, id: number): Promise<ParkedMessage> {
+  const message = await showParked(database, id);
+  if (!message) throw new Error(`no message is parked as ${id}; see \`acklast parked list\``);
+  return message;
+}
+
+/** The messages with these IDs, all of which must be parked; or with none, those that match. */
+export async function* selectParked(
+  database: Database,
+  ids: readonly number[],
+  flags: FilterFlags,
+): AsyncGenerator<ParkedSummary[]> {
+  if (ids.length > 0) {
+    const found: ParkedSummary[] = [];
+    for (const id of new Set(ids)) {
+      const { delivery, conflict, ...summary } = await findParked(database, id);
+      found.push(summary);
+    }
+    yield found;
+    return;
+  }
+  if (flags.inbox !== undefined) {
+    const names = (await inboxStatus(database)).map(({ inbox }) => inbox);
+    if (!names.includes(flags.inbox)) {
+      throw new SettingsError(`--inbox must be one of ${names.join(', ')}`);
+    }
+  }
+  yield* pagesOf<ParkedSummary>(
+    (last, limit) => listParked(database, { ...flags, after: last?.id, limit }),
+    flags.limit,
+  );
+}
+
+export const NONE_PARKED = 'No parked messages.';
+
+export function printSelection(ids: readonly number[], flags: FilterFlags): Promise<void> {
+  return reading(flags, (database) =>
+    printList({ ...flags, columns: PARKED_COLUMNS, empty: NONE_PARKED }, async (onPage) => {
+      for await (const page of selectParked(database, ids, flags)) await onPage(page);
+    }),
+  );
+}

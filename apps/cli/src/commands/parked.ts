@@ -1,0 +1,62 @@
+import { isUtf8 } from 'node:buffer';
+import type { ParkedMessage } from '@acklast/postgres';
+import { Command, Option } from 'commander';
+import { fields, time } from '../output/table.js';
+import { counted, printResult, write } from '../output/terminal.js';
+import { discardCommand, retryCommand } from './parked-repair.js';
+import { addFilters, type FilterFlags, findParked, printSelection } from './parked-selection.js';
+import { type CommonFlags, positiveInteger, reading, withCommonOptions } from './shared.js';
+
+const SHOWN_BYTES = 4096;
+
+export function parkedCommand(): Command {
+  const list = new Command('list').description("List every inbox's parked messages, oldest first");
+  const show = new Command('show')
+    .description('Show a parked message, and for a conflict both versions')
+    .argument('<id>', 'its ID in the list', positiveInteger)
+    .addOption(new Option('--raw', 'write only its bytes, to a file or pipe').conflicts('json'));
+  withCommonOptions(addFilters(list)).action((flags: FilterFlags) => printSelection([], flags));
+  return new Command('parked')
+    .description('List, show, retry or discard the messages that could not be applied')
+    .addCommand(list)
+    .addCommand(withCommonOptions(show).action(printParked))
+    .addCommand(retryCommand())
+    .addCommand(discardCommand());
+}
+
+async function printParked(id: number, flags: CommonFlags & { raw?: boolean }): Promise<void> {
+  if (flags.raw && process.stdout.isTTY) throw new Error('send --raw to a file or a pipe');
+  const message = await reading(flags, (database) => findParked(database, id));
+  const { delivery, ...summary } = message;
+  const bytes = Buffer.from(delivery.payload ?? []);
+  if (flags.raw) return write(bytes);
+  const result = {
+    ...summary,
+    key: delivery.key ?? null,
+    payload: delivery.payload && isUtf8(bytes) ? bytes.toString() : null,
+    payloadBase64: delivery.payload && bytes.toString('base64'),
+  };
+  await printResult(flags.json, result, describe(message, bytes));
+}
+
+function describe(message: ParkedMessage, bytes: Buffer): string[] {
+  const { conflict } = message;
+  const text = isUtf8(bytes);
+  const start = bytes.toString(text ? 'utf8' : 'hex', 0, SHOWN_BYTES);
+  return fields({
+    ID: message.id,
+    Inbox: message.inbox,
+    Reason: message.reason,
+    Detail: message.detail,
+    Event: message.eventId,
+    Key: message.delivery.key,
+    Parked: time(message.parkedAt),
+    Retry: message.retryRequested ? 'requested' : null,
+    Differs: conflict?.fields.join(', '),
+    'First version': conflict && JSON.stringify(conflict.first),
+    'This version': conflict && JSON.stringify(conflict.second),
+    Size: counted(bytes.length, 'byte'),
+    [text ? 'Payload' : 'Payload (hex)']:
+      bytes.length > SHOWN_BYTES ? `${start}… (--raw gives all of it)` : start,
+  });
+}

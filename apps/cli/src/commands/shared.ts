@@ -1,0 +1,60 @@
+import { describeError, nameFlaw, SettingsError, StoreError } from '@acklast/core';
+import { type Database, migrate, pendingMigrations } from '@acklast/postgres';
+import {
+  addDatabaseOptions,
+  type DatabaseFlags,
+  resolveDatabase,
+  wholeNumber,
+} from '@acklast/worker';
+import { type Command, InvalidArgumentError } from 'commander';
+
+export interface CommonFlags extends DatabaseFlags {
+  readonly json?: boolean;
+}
+
+export const JSON_HELP = 'print one JSON document';
+
+/** Adds `--json` and the database's options, after the command's own. */
+export function withCommonOptions(command: Command): Command {
+  return addDatabaseOptions(command.option('--json', JSON_HELP));
+}
+
+export const positiveInteger = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+
+/** Parses a SKU, a location or an event ID. */
+export function ledgerName(text: string): string {
+  const flaw = nameFlaw(text);
+  if (flaw) throw new InvalidArgumentError(`It ${flaw.detail}.`);
+  return text;
+}
+
+type Work<T> = (database: Database) => Promise<T>;
+
+export async function connected<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
+  const database = resolveDatabase(flags);
+  try {
+    return await work(database);
+  } catch (error) {
+    if (!(error instanceof StoreError)) throw error;
+    throw new Error(`${database.description}: ${describeError(error)}`, { cause: error });
+  } finally {
+    await database.close();
+  }
+}
+
+/** For a command that changes nothing, and so must not migrate. */
+export function reading<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
+  return connected(flags, async (database) => {
+    if ((await pendingMigrations(database)).length > 0) {
+      throw new SettingsError('the acklast schema is missing or old; run `acklast migrate`');
+    }
+    return work(database);
+  });
+}
+
+export function writing<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
+  return connected(flags, async (database) => {
+    await migrate(database);
+    return work(database);
+  });
+}

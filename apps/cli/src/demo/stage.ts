@@ -1,0 +1,39 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { connectDatabase, type Database, migrate } from '@acklast/postgres';
+import { PGlite } from '@electric-sql/pglite';
+import { PGLiteSocketServer } from '@electric-sql/pglite-socket';
+
+/** What stands in for a database server and a broker. */
+export interface Stage {
+  readonly database: Database;
+  readonly databaseUrl: string;
+  readonly brokerUrl: string;
+  readonly outcomesUrl: string;
+}
+
+/** Runs `play` with an in-memory PostgreSQL and a folder for logs, neither of which outlives it. */
+export async function withStage(play: (stage: Stage) => Promise<void>): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), 'acklast-demo-'));
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
+  }
+  const logUrl = (name: string): string => pathToFileURL(join(folder, name)).href;
+
+  const db = await PGlite.create();
+  const server = new PGLiteSocketServer({ db, host: '127.0.0.1', port: 0, maxConnections: 10 });
+  await server.start();
+  const databaseUrl = `postgres://postgres@${server.getServerConn()}/postgres`;
+  const database = connectDatabase({ url: databaseUrl, poolSize: 1 });
+  try {
+    await migrate(database);
+    const logs = { brokerUrl: logUrl('orders.jsonl'), outcomesUrl: logUrl('outcomes.jsonl') };
+    await play({ database, databaseUrl, ...logs });
+  } finally {
+    await database.close();
+    await server.stop();
+  }
+}

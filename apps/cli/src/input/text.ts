@@ -1,0 +1,39 @@
+import { markedEncoding, peek } from './open.js';
+
+export function countLineBreaks(text: string): number {
+  return text.match(/\r\n?|\n/g)?.length ?? 0;
+}
+
+/** Decodes bytes by their byte order mark, or else as `encoding`. It never replaces a bad byte. */
+export async function* decodeText(
+  bytes: AsyncIterable<Buffer>,
+  encoding: string,
+): AsyncGenerator<string> {
+  const { head, whole } = await peek(bytes, 3);
+  const label = markedEncoding(Buffer.concat(head)) ?? encoding;
+  const strict = new TextDecoder(label, { fatal: true });
+  // The strict decoder does not say where it failed; this one leaves a mark there.
+  const lenient = new TextDecoder(label);
+  let line = 1;
+  let endedInReturn = false;
+
+  function decode(chunk?: Buffer): string {
+    const options = { stream: chunk !== undefined };
+    const text = lenient.decode(chunk, options);
+    if (endedInReturn && text.startsWith('\n')) line--;
+    endedInReturn = text.endsWith('\r');
+    try {
+      strict.decode(chunk, options);
+    } catch {
+      throw new Error(
+        `line ${line + countLineBreaks(text.slice(0, text.indexOf('\ufffd')))}: not ${label} text; ` +
+          'save the file as "CSV UTF-8", or name its encoding, as in --encoding windows-1252',
+      );
+    }
+    line += countLineBreaks(text);
+    return text;
+  }
+
+  for await (const chunk of whole) yield decode(chunk);
+  yield decode();
+}

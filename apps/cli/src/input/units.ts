@@ -1,0 +1,23 @@
+import { MAX_UNITS } from '@acklast/core';
+
+/** Thousands in one country and a decimal in another. */
+const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;
+const PLAIN = /^(?<whole>\d+)(?:[.,]0+)?$/;
+/** Digits in groups, and then perhaps a zero fraction after a mark other than the groups' own. */
+const GROUPED =
+  /^(?<whole>[1-9]\d{0,2}(?<mark>[.,'’\s])\d{3}(?:\k<mark>\d{3})*)(?:(?!\k<mark>)[.,]0+)?$/;
+
+/** Reads a whole number as a spreadsheet in any locale formats it, or says what is wrong with it. */
+export function readUnits(cell: string): number | { readonly flaw: string } {
+  if (cell === '') return { flaw: 'is empty; write 0 for none' };
+  const unsigned = cell.replace(/^[-+−]/, '');
+  if (AMBIGUOUS.test(unsigned)) {
+    const digits = cell.replace(/[.,]/, '');
+    return { flaw: `could be thousands or a decimal; write digits alone, as in ${digits}` };
+  }
+  const whole = (PLAIN.exec(unsigned) ?? GROUPED.exec(unsigned))?.groups?.whole;
+  if (whole === undefined) return { flaw: 'is not a whole number; write digits alone, as in 12' };
+  const units = Number(whole.replace(/\D/g, ''));
+  if (units > MAX_UNITS) return { flaw: `is over the limit of ${MAX_UNITS}` };
+  return units > 0 && /^[-−]/.test(cell) ? -units : units;
+}

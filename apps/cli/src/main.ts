@@ -1,0 +1,55 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { consumeCommand, runProgram } from '@acklast/worker';
+import { Command } from 'commander';
+import { adapters } from './adapters.js';
+import { auditCommand } from './commands/audit.js';
+import { demoCommand } from './commands/demo.js';
+import { eventsCommand } from './commands/events.js';
+import { holdsCommand } from './commands/holds.js';
+import { migrateCommand } from './commands/migrate.js';
+import { outcomesCommand } from './commands/outcomes.js';
+import { parkedCommand } from './commands/parked.js';
+import { publishCommand } from './commands/publish.js';
+import { statusCommand } from './commands/status.js';
+import { stockCommand } from './commands/stock.js';
+
+const { version } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
+
+const program = new Command('acklast')
+  .description('Commit first, acknowledge last: apply broker messages to PostgreSQL once')
+  .version(version)
+  .addHelpText(
+    'after',
+    `
+To see it work with no servers:
+  acklast demo
+
+On your own:
+  export DATABASE_URL=postgres://localhost/shop BROKER_URL=kafka://localhost:9092
+  acklast stock import stock.csv
+  acklast publish orders.jsonl
+  acklast consume --until-idle
+  acklast audit`,
+  );
+
+const groups = {
+  'Run:': [demoCommand(), migrateCommand(), publishCommand(), consumeCommand(adapters)],
+  'Look and repair:': [
+    statusCommand(),
+    stockCommand(),
+    holdsCommand(),
+    eventsCommand(),
+    parkedCommand(),
+    outcomesCommand(),
+    auditCommand(),
+  ],
+};
+for (const [heading, commands] of Object.entries(groups)) {
+  for (const command of commands) program.addCommand(command.helpGroup(heading));
+}
+program.commandsGroup('Help:').helpCommand(true);
+
+// Notes and progress are not worth ending the work for.
+process.stderr.on('error', () => {});
+await runProgram(program);
