@@ -1,0 +1,17 @@
+/** Where the fields of a record batch's header lie, in the format that Kafka has used since 0.11. */
+export const FIELD = {
+  baseOffset: 0,
+  length: 8,
+  leaderEpoch: 12,
+  magic: 16,
+  checksum: 17,
+  attributes: 21,
+  lastOffsetDelta: 23,
+  firstTimestamp: 27,
+  maxTimestamp: 35,
+  producerId: 43,
+  recordCount: 57,
+  records: 61,
+} as const;
+
+export const MAGIC = 2;

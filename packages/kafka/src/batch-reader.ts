@@ -1,0 +1,151 @@
+import type { Delivery, TraceContext } from '@acklast/core';
+import { crc32c } from '@node-rs/crc32';
+import { FIELD, MAGIC } from './batch-format.js';
+import { decompress } from './codecs.js';
+import type { FetchedPartition } from './requests.js';
+
+const CODEC = 0x07;
+const TRANSACTIONAL = 0x10;
+const MARKER = 0x20;
+const LOWERCASE_T = 0x74;
+
+export interface KafkaDelivery extends Delivery {
+  readonly partition: number;
+  readonly offset: number;
+}
+
+export interface RecordBatch {
+  readonly bytes: Buffer;
+  /** How many records there are to deliver: none in a marker or an aborted transaction. */
+  readonly count: number;
+  readonly nextOffset: number;
+}
+
+/** Finds the whole batches of a fetch from their headers alone, and marks the aborted ones. */
+export function splitBatches({
+  batches: log,
+  aborted,
+  partition,
+}: FetchedPartition): RecordBatch[] {
+  // The broker lists transactions in the order that they ended. This puts the first to begin last.
+  const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
+  const aborting = new Set<number>();
+  const batches: RecordBatch[] = [];
+  for (let at = 0; at + FIELD.magic < log.length; ) {
+    const end = at + FIELD.leaderEpoch + log.readUInt32BE(at + FIELD.length);
+    if (end > log.length) break;
+    const bytes = log.subarray(at, end);
+    at = end;
+    const baseOffset = readInt64(bytes, FIELD.baseOffset);
+    const fault = findFault(bytes);
+    if (fault) throw unreadable(partition, baseOffset, fault);
+
+    const nextOffset = baseOffset + bytes.readInt32BE(FIELD.lastOffsetDelta) + 1;
+    const attributes = bytes.readInt16BE(FIELD.attributes);
+    let count = attributes & MARKER ? 0 : bytes.readInt32BE(FIELD.recordCount);
+    if (attributes & TRANSACTIONAL) {
+      for (let next = upcoming.at(-1); next && next.firstOffset < nextOffset; ) {
+        aborting.add(next.producerId);
+        upcoming.pop();
+        next = upcoming.at(-1);
+      }
+      const producerId = readInt64(bytes, FIELD.producerId);
+      if (attributes & MARKER) aborting.delete(producerId);
+      else if (aborting.has(producerId)) count = 0;
+    }
+    batches.push({ bytes, count, nextOffset });
+  }
+  return batches;
+}
+
+function unreadable(partition: number, offset: number, reason: string): Error {
+  return new Error(
+    `cannot read the batch at offset ${offset} of partition ${partition}: ${reason}`,
+  );
+}
+
+function findFault(batch: Buffer): string | undefined {
+  if (batch[FIELD.magic] !== MAGIC) return 'its format is older than Kafka 0.11';
+  const intact = crc32c(batch.subarray(FIELD.attributes)) === batch.readUInt32BE(FIELD.checksum);
+  return intact ? undefined : 'its checksum is wrong';
+}
+
+function readInt64(bytes: Buffer, at: number): number {
+  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+}
+
+/** Decompresses one batch and decodes its records on demand. Payloads are views, not copies. */
+export class RecordReader {
+  readonly records: Buffer;
+  readonly #partition: number;
+  readonly #baseOffset: number;
+  #at = 0;
+
+  constructor(partition: number, batch: Buffer) {
+    this.#partition = partition;
+    this.#baseOffset = readInt64(batch, FIELD.baseOffset);
+    const codec = batch.readInt16BE(FIELD.attributes) & CODEC;
+    try {
+      this.records = decompress(codec, batch.subarray(FIELD.records));
+    } catch (error) {
+      throw unreadable(partition, this.#baseOffset, (error as Error).message);
+    }
+  }
+
+  next(): KafkaDelivery {
+    const { records } = this;
+    const length = this.#varint();
+    const end = this.#at + length;
+    if (length <= 0 || end > records.length) {
+      throw unreadable(this.#partition, this.#baseOffset, 'it is cut short');
+    }
+    this.#at++; // Attributes.
+    this.#varint(); // Timestamp.
+    const offset = this.#baseOffset + this.#varint();
+    const key = this.#text();
+    const size = this.#varint();
+    const payload = size < 0 ? null : records.subarray(this.#at, this.#at + size);
+    if (size > 0) this.#at += size;
+    const trace = this.#trace();
+    this.#at = end;
+    return { payload, key, trace, partition: this.#partition, offset };
+  }
+
+  #trace(): TraceContext | undefined {
+    let traceparent: string | null = null;
+    let tracestate: string | null = null;
+    for (let headers = this.#varint(); headers > 0; headers--) {
+      const size = this.#varint();
+      const start = this.#at;
+      this.#at += size;
+      const name =
+        this.records[start] === LOWERCASE_T && this.records.toString('latin1', start, this.#at);
+      if (name === 'traceparent') traceparent = this.#text();
+      else if (name === 'tracestate') tracestate = this.#text();
+      else this.#skipBytes();
+    }
+    return traceparent ? { traceparent, tracestate: tracestate ?? undefined } : undefined;
+  }
+
+  #text(): string | null {
+    const size = this.#varint();
+    if (size < 0) return null;
+    this.#at += size;
+    return this.records.toString(undefined, this.#at - size, this.#at);
+  }
+
+  #skipBytes(): void {
+    const size = this.#varint();
+    if (size > 0) this.#at += size;
+  }
+
+  /** Zigzag coded. Steps over a longer number, but returns only a 32-bit one correctly. */
+  #varint(): number {
+    let value = 0;
+    for (let shift = 0; ; shift += 7) {
+      const byte = this.records[this.#at++] ?? 0;
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return (value >>> 1) ^ -(value & 1);
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { createSecureContext, type SecureContext } from 'node:tls';
+import {
+  type BrokerSettings,
+  describeError,
+  parseServerUrl,
+  type ServerUrl,
+  SettingsError,
+  type TlsSettings,
+} from '@acklast/core';
+import type { Address, Sasl } from './kafkajs.js';
+
+export const SCHEMES = ['kafka', 'kafkas'];
+const URL_OPTIONS = ['sasl', 'partitions'];
+const MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512'];
+const DEFAULT_PORT = 9092;
+const DEFAULT_PARTITIONS = 6;
+
+/** A topic and the way to reach it. */
+export interface Target {
+  readonly description: string;
+  readonly seeds: readonly Address[];
+  readonly tls: SecureContext | undefined;
+  readonly sasl: Sasl | undefined;
+  readonly topic: string;
+  readonly create: boolean;
+  /** How many to create the topic with. */
+  readonly partitions: number;
+}
+
+export function parseTarget(settings: BrokerSettings): Target {
+  const url = parseServerUrl(settings.url, 'The broker URL');
+  if (!SCHEMES.includes(url.scheme)) {
+    throw new SettingsError('A Kafka URL starts with kafka:// or, for TLS, kafkas://');
+  }
+  if (url.path) throw new SettingsError('A Kafka URL has no path; name the topic separately');
+  if ([...url.query.keys()].some((option) => !URL_OPTIONS.includes(option))) {
+    throw new SettingsError(`A Kafka URL takes only the options ${URL_OPTIONS.join(' and ')}`);
+  }
+  if (!/^(?!\.\.?$)[\w.-]{1,249}$/.test(settings.name)) {
+    throw new SettingsError(
+      `${JSON.stringify(settings.name)} is not a Kafka topic name; use 1 to 249 letters, digits, . _ or -`,
+    );
+  }
+  const { tls } = settings;
+  const secure = url.scheme === 'kafkas' || tls !== undefined;
+  return {
+    description: `${url.publicUrl}/${settings.name}`,
+    seeds: url.hosts.map(({ host, port }) => ({ host, port: port ?? DEFAULT_PORT })),
+    tls: secure ? parseTls(tls ?? {}) : undefined,
+    sasl: parseSasl(url, settings.password ?? url.password),
+    topic: settings.name,
+    create: settings.create ?? true,
+    partitions: positive('partitions', Number(url.query.get('partitions') ?? DEFAULT_PARTITIONS)),
+  };
+}
+
+export function positive(setting: string, value: number): number {
+  if (Number.isInteger(value) && value > 0 && value < 2 ** 31) return value;
+  throw new SettingsError(`${setting} must be a whole number from 1 to ${2 ** 31 - 1}`);
+}
+
+function parseSasl({ user, query }: ServerUrl, password: string | undefined): Sasl | undefined {
+  if (user === undefined && password === undefined && !query.has('sasl')) return undefined;
+  const mechanism = query.get('sasl')?.toLowerCase() ?? 'plain';
+  if (!MECHANISMS.includes(mechanism)) {
+    throw new SettingsError(`The Kafka URL's sasl option must be one of ${MECHANISMS.join(', ')}`);
+  }
+  if (!user || !password) {
+    throw new SettingsError('A Kafka login needs both a user in the URL and a password');
+  }
+  return { mechanism, username: user, password };
+}
+
+function parseTls({ ca, cert, key }: TlsSettings): SecureContext {
+  if (!cert !== !key) throw new SettingsError('A TLS client certificate and its key go together');
+  try {
+    return createSecureContext({ ca, cert, key });
+  } catch (error) {
+    throw new SettingsError(`The TLS certificate or key is unusable: ${describeError(error)}`);
+  }
+}

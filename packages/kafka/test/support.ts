@@ -1,0 +1,97 @@
+import type { Delivery, OutgoingMessage, Settled, SourceSettings } from '@acklast/core';
+import { service, uniqueName } from '@acklast/servers';
+import kafkajs from 'kafkajs';
+import { afterAll, onTestFinished } from 'vitest';
+import { kafkaPublisher, kafkaSource } from '../src/index.js';
+
+export const text = ({ payload }: Delivery) => payload && Buffer.from(payload).toString();
+export const numbered = (count: number, prefix = 'm') =>
+  Array.from({ length: count }, (_, index) => `${prefix}${index}`);
+
+export async function publish(settings: SourceSettings, messages: (OutgoingMessage | string)[]) {
+  const publisher = kafkaPublisher(settings);
+  try {
+    await publisher.publish(messages.map((m) => (typeof m === 'string' ? { payload: m } : m)));
+  } finally {
+    await publisher.close();
+  }
+}
+
+/** A subscription that ends with the test. */
+export async function subscribe(settings: SourceSettings, source = kafkaSource(settings)) {
+  const warnings: { message: string; details?: object }[] = [];
+  const subscription = await source.open({
+    defaultGroup: settings.name,
+    warn: (message, details) => warnings.push({ message, details }),
+  });
+  onTestFinished(() => subscription.close());
+  const acknowledge = (deliveries: readonly Delivery[]) =>
+    subscription.acknowledge({ deliveries } as Settled);
+
+  async function take(count: number) {
+    const deadline = AbortSignal.timeout(60_000);
+    let taken: Delivery[] = [];
+    while (taken.length < count) {
+      deadline.throwIfAborted();
+      taken = taken.concat(await subscription.receive(count - taken.length, deadline));
+    }
+    return taken;
+  }
+
+  async function settle(count: number) {
+    const deliveries = await take(count);
+    await acknowledge(deliveries);
+    return deliveries.map(text);
+  }
+
+  return { subscription, warnings, take, acknowledge, settle };
+}
+
+/** The shared broker as another client sees it. Each topic's group has the topic's name. */
+export async function sharedBroker() {
+  const url = await service('kafka');
+  const kafka = new kafkajs.Kafka({
+    brokers: [new URL(url).host],
+    logLevel: kafkajs.logLevel.NOTHING,
+    connectionTimeout: 10_000,
+    retry: { retries: 20, initialRetryTime: 50, maxRetryTime: 1000 },
+  });
+  const admin = kafka.admin();
+  const topics: string[] = [];
+  afterAll(async () => {
+    const existing = await admin.listTopics();
+    await admin.deleteTopics({ topics: topics.filter((topic) => existing.includes(topic)) });
+    await admin.disconnect();
+  });
+  await admin.connect();
+
+  function newTopic(partitions = 1) {
+    const name = uniqueName('kafka');
+    topics.push(name);
+    return { url: `${url}?partitions=${partitions}`, name };
+  }
+
+  async function producer(options: kafkajs.ProducerConfig = {}) {
+    const client = kafka.producer({
+      createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
+      allowAutoTopicCreation: false,
+      ...options,
+    });
+    await client.connect();
+    onTestFinished(() => client.disconnect());
+    return client;
+  }
+
+  async function committed(name: string) {
+    const [topic] = await admin.fetchOffsets({ groupId: name, topics: [name] });
+    const partitions = topic?.partitions.toSorted((a, b) => a.partition - b.partition) ?? [];
+    return partitions.map(({ offset }) => Number(offset));
+  }
+
+  async function members(groupId: string) {
+    const [group] = (await admin.describeGroups([groupId])).groups;
+    return group?.state === 'Stable' ? group.members.map(({ memberId }) => memberId) : [];
+  }
+
+  return { url, kafka, admin, newTopic, producer, committed, members };
+}
