@@ -1,6 +1,6 @@
 import { describeError, SettingsError } from '@acklast/core';
 import { JetStreamApiError } from '@nats-io/jetstream';
-import { PermissionViolationError } from '@nats-io/transport-node';
+import { NoRespondersError, PermissionViolationError } from '@nats-io/transport-node';
 
 /** Something is absent: a wrong setting at the start, but an outage once it has been seen to work. */
 export class MissingError extends SettingsError {}
@@ -39,10 +39,11 @@ export function requestError(error: unknown, doing: string): Error {
       `cannot ${doing}: allow the NATS user to ${action} to ${denied.subject}`,
     );
   }
-  const message = `cannot ${doing}: ${describeError(error)}`;
-  if (error instanceof Error && error.name === 'JetStreamNotEnabled') {
-    return new MissingError(`${message}; turn it on for the server and the account`);
+  // The client names this case only when its two packages share one copy of their core.
+  if (cause instanceof NoRespondersError || (error as Error).name === 'JetStreamNotEnabled') {
+    return new MissingError(`cannot ${doing}: JetStream is not enabled for the server or account`);
   }
+  const message = `cannot ${doing}: ${describeError(error)}`;
   return error instanceof JetStreamApiError && isRefusal(error)
     ? new SettingsError(message)
     : new Error(message, { cause: error });
