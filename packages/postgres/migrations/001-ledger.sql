@@ -62,6 +62,7 @@ CREATE TABLE acklast.pending (
   envelope text NOT NULL
 );
 CREATE INDEX pending_due ON acklast.pending (inbox, run_at, position) WHERE NOT waiting;
+CREATE INDEX pending_leased ON acklast.pending (inbox, run_at) WHERE processing;
 CREATE INDEX pending_by_key ON acklast.pending (inbox, order_key, position)
   WHERE order_key IS NOT NULL;
 

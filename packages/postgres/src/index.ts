@@ -1,3 +1,10 @@
+export {
+  type Observation,
+  type Publisher,
+  SettingsError,
+  type Source,
+  StoreError,
+} from '@acklast/core';
 export { systemClock } from './clock.js';
 export { connectDatabase, type DatabaseSettings, type OwnDatabase } from './database/connect.js';
 export { migrate, pendingMigrations } from './database/migrate.js';
@@ -14,8 +21,8 @@ export { STOCK } from './inbox/registry.js';
 export { type RunControls, whenReachable } from './inbox/run.js';
 export type { RetryOptions, RetryResult } from './inbox/unpark.js';
 export { createInbox } from './library/create-inbox.js';
+export { HandlerMisuseError } from './library/failure.js';
 export { InvalidMessageError } from './library/receive.js';
-export { HandlerMisuseError } from './library/scope.js';
 export type * from './library/types.js';
 export * from './repair.js';
 export * from './status.js';

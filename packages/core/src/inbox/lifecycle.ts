@@ -78,8 +78,11 @@ export function advance({ tries }: InHand, step: Step, policy: RetryPolicy): Ver
   }
 }
 
-/** Gives up on a message once it alone has been running in `maxTries` processes that died. */
+/** Two crashes may be a neighbour's doing, or a deployment's. */
+const MIN_CRASHES = 3;
+
+/** Gives up on a message once `maxTries` processes, and at least three, have died with it in hand. */
 export function afterCrashes(crashes: number, policy: RetryPolicy): Failure | undefined {
-  if (crashes < policy.maxTries) return undefined;
+  if (crashes < Math.max(policy.maxTries, MIN_CRASHES)) return undefined;
   return { error: `the process died or hung ${crashes} times while handling it`, final: true };
 }

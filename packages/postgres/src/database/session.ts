@@ -31,9 +31,10 @@ export class Session {
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */
-  answer<T>(reply: Promise<T>): Promise<T> {
+  answer<T>(reply: Promise<T>, sentAt = performance.now()): Promise<T> {
     const ms = this.#timeoutMs + SILENCE_MS;
-    return within(ms, reply, () => new StoreError(`PostgreSQL did not answer in ${ms} ms`));
+    const left = Math.max(1, Math.round(sentAt + ms - performance.now()));
+    return within(left, reply, () => new StoreError(`PostgreSQL did not answer in ${ms} ms`));
   }
 
   /** Rows come as JSON text, so that no pool's type parsers can change what is read. */

@@ -1,7 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { type Entry, LeaseLostError, type Message, type Verdict } from '@acklast/core';
+import type { Message, Verdict } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { EXPENDABLE, rows, run, type Session, withSession } from '../database/session.js';
+import { rows, type Session } from '../database/session.js';
 import {
   blobs,
   integers,
@@ -11,8 +10,8 @@ import {
   storable,
   texts,
 } from '../database/sql.js';
-import { envelopeOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
-import { inboxId } from './registry.js';
+import { envelopeOf } from './envelope.js';
+import { leaseColumns, leaseLost } from './leases.js';
 
 export interface Judged {
   readonly message: Message;
@@ -74,13 +73,6 @@ function insert(inbox: number, arriving: readonly Judged[]): Statement {
     ORDER BY n`;
 }
 
-/** Two arrays: the position and the claim number that make up each lease's token. */
-function leaseColumns(tokens: readonly string[]): Statement {
-  const part = (index: number): Statement =>
-    integers(tokens.map((token) => Number(token.split(':')[index])));
-  return sql`${part(0)}, ${part(1)}`;
-}
-
 async function endLeases(
   { session, inbox, batch }: Writer,
   leased: readonly Judged[],
@@ -110,20 +102,6 @@ async function endLeases(
   if (ended !== leased.length) throw leaseLost();
 }
 
-function leaseLost(): LeaseLostError {
-  return new LeaseLostError('another worker has taken the message over');
-}
-
-/** Starts a transaction on leased messages: checks that they are still ours, and names it so. */
-export async function enterLeases(session: Session, entries: readonly Entry[]): Promise<void> {
-  const tokens = entries.flatMap((entry) => (entry.kind === 'message' && entry.lease?.token) || []);
-  const held = await session.json<number>(sql`
-    SELECT count(*)::text AS json, set_config('application_name', min(holder), true)
-    FROM unnest(${leaseColumns(tokens)}) AS held (position, claims)
-    JOIN acklast.pending USING (position, claims) WHERE processing`);
-  if (held !== tokens.length) throw leaseLost();
-}
-
 /** Those of `keys` that a stored message has, so that later ones must wait. */
 export async function busyKeys(tx: Writer, keys: readonly string[]): Promise<Set<string>> {
   if (keys.length === 0) return new Set();
@@ -131,85 +109,6 @@ export async function busyKeys(tx: Writer, keys: readonly string[]): Promise<Set
     SELECT key FROM unnest(${texts(keys)}) key,
       LATERAL (SELECT FROM acklast.pending WHERE inbox = ${tx.inbox} AND order_key = key LIMIT 1) p`);
   return new Set(found.map((row) => row.key));
-}
-
-export interface Claimed extends StoredDelivery {
-  readonly token: string;
-  readonly id: string;
-  readonly content: string;
-  readonly orderKey: string | null;
-  readonly tries: number;
-  readonly crashes: number;
-  readonly takenOver: boolean;
-}
-
-export interface ClaimOptions {
-  readonly limit: number;
-  readonly leaseMs: number;
-  /** Whether this process is handling nothing, so that a crash would be this message's doing. */
-  readonly idle: boolean;
-}
-
-const MAX_CLAIM_BYTES = 8 * 1024 * 1024;
-
-/**
- * Leases due messages. One whose lease expired is only claimed alone, by an idle process, and its
- * last holder's transaction is ended, since a paused process would keep its row locks.
- */
-export async function claim(
-  database: Database,
-  name: string,
-  options: ClaimOptions,
-): Promise<Claimed[]> {
-  const claimed = await withSession(database, (session) =>
-    session.json<Claimed[] | null>(sql`
-      WITH due AS (
-        SELECT position, processing, holder, octet_length(payload) AS bytes FROM acklast.pending
-        WHERE inbox = ${inboxId(name)} AND NOT waiting AND run_at <= now()
-        ORDER BY run_at, position LIMIT ${options.limit} FOR UPDATE SKIP LOCKED
-      ), chosen AS (
-        SELECT position, processing, NULL AS ousted
-        FROM (SELECT *, sum(bytes) OVER (ORDER BY position) AS total FROM due) sized
-        WHERE total <= ${MAX_CLAIM_BYTES} AND NOT EXISTS (SELECT FROM due WHERE processing)
-        UNION ALL
-        (SELECT position, processing, holder FROM due WHERE processing AND ${options.idle}::bool LIMIT 1)
-      ), claimed AS (
-        UPDATE acklast.pending p SET processing = true, claims = claims + 1,
-               holder = ${`acklast lease ${randomUUID()}`},
-               crashes = crashes + p.processing::int, run_at = now() + ${interval(options.leaseMs)}
-        FROM chosen WHERE p.position = chosen.position
-        RETURNING p.position, p.position || ':' || claims AS token, event_id AS id, tries, crashes,
-          order_key AS "orderKey", chosen.processing AS "takenOver", ${STORED_DELIVERY},
-          (SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
-           WHERE ousted IS NOT NULL AND application_name = ousted AND usename = current_user) AS ended,
-          (SELECT content FROM acklast.markers m WHERE (m.event_id, m.inbox) = (p.event_id, p.inbox))
-      )
-      SELECT json_agg(claimed ORDER BY position)::text AS json, ${EXPENDABLE} FROM claimed`),
-  );
-  return claimed ?? [];
-}
-
-export async function renewLeases(
-  database: Database,
-  tokens: readonly string[],
-  leaseMs: number,
-): Promise<void> {
-  await run(
-    database,
-    sql`UPDATE acklast.pending p SET run_at = now() + ${interval(leaseMs)}
-        FROM unnest(${leaseColumns(tokens)}) AS held (position, claims)
-        WHERE (p.position, p.claims) = (held.position, held.claims) AND processing`,
-  );
-}
-
-/** Takes back the crash that a takeover counted, when the first holder was only cut off. */
-export async function pardon(database: Database, tokens: readonly string[]): Promise<void> {
-  await run(
-    database,
-    sql`UPDATE acklast.pending p SET crashes = crashes - 1
-        FROM unnest(${leaseColumns(tokens)}) AS held (position, claims)
-        WHERE p.position = held.position AND p.claims > held.claims AND crashes > 0`,
-  );
 }
 
 /** Whether nothing is left to handle or to publish. */

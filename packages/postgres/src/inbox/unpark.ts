@@ -95,7 +95,10 @@ export async function retryRequested<V>(
 ): Promise<boolean> {
   const [row] = await rows<StoredDelivery & { id: number; retry: RetryOptions }>(
     database,
-    sql`SELECT id, retry, ${STORED_DELIVERY} FROM acklast.rejections
+    // A message that failed under a new ID keeps that ID.
+    sql`SELECT id, ${STORED_DELIVERY}, jsonb_strip_nulls(jsonb_build_object('as',
+                 CASE WHEN reason = 'handler_failed' THEN event_id END)) || retry AS retry
+        FROM acklast.rejections
         WHERE inbox = ${inboxId(name)} AND retry IS NOT NULL ORDER BY id LIMIT 1`,
   );
   if (!row) return false;

@@ -5,11 +5,19 @@ import { EXPENDABLE, run, withSession } from '../database/session.js';
 import { sql, texts } from '../database/sql.js';
 import { inboxId } from '../inbox/registry.js';
 
+/** The smallest batch that a dead process held it in, and how many died with it alone in hand. */
+type Suspicion = readonly [batchSize: number, crashes: number];
+
+/** How many of a dead process's batch to run together: few transactions, and few more crashes. */
+export function suspectsAtOnce(batchSize: number): number {
+  return Math.max(1, Math.floor(batchSize / 64));
+}
+
 /**
  * Finds the message that keeps killing the process. No broker counts that reliably, and a dying
  * transaction records nothing, so each batch's IDs are noted in a commit of their own beforehand.
- * Unsettled IDs in another process's note were in hand when it died. They are then run one at a
- * time, so that a further crash has only one suspect.
+ * Unsettled IDs in another process's note were in hand when it died. They are then run in smaller
+ * batches, until a crash has only one suspect.
  */
 export class Attempts {
   readonly #database: Database;
@@ -27,11 +35,16 @@ export class Attempts {
   async begin<V>(entries: readonly Entry<V>[]): Promise<readonly Entry<V>[]> {
     const suspects = await this.#note(entries);
     if (suspects.size === 0) return entries;
-    const first = entries.findIndex((entry) => entry.kind === 'message' && suspects.has(entry.id));
-    const batch = entries.slice(0, Math.max(first, 1));
-    const [alone] = batch;
-    if (first === 0 && alone?.kind === 'message') {
-      alone.failure ??= afterCrashes(suspects.get(alone.id) ?? 0, this.#policy);
+    const batch: Entry<V>[] = [];
+    let limit = entries.length;
+    for (const entry of entries) {
+      const suspicion = entry.kind === 'message' ? suspects.get(entry.id) : undefined;
+      if (suspicion) limit = Math.min(limit, suspectsAtOnce(suspicion[0]));
+      if (batch.length >= limit) break;
+      if (suspicion && entry.kind === 'message') {
+        entry.failure ??= afterCrashes(suspicion[1], this.#policy);
+      }
+      batch.push(entry);
     }
     if (batch.length < entries.length) await this.#note(batch);
     return batch;
@@ -42,29 +55,30 @@ export class Attempts {
     await run(this.#database, sql`DELETE FROM acklast.attempts WHERE process = ${this.#process}`);
   }
 
-  /** For each suspect, how many processes died with it alone in hand. */
-  async #note(entries: readonly Entry[]): Promise<Map<string, number>> {
+  async #note(entries: readonly Entry[]): Promise<Map<string, Suspicion>> {
     const ids = new Set<string>();
     for (const entry of entries) if (entry.kind === 'message') ids.add(entry.id);
     if (ids.size === 0) return new Map();
     const suspects = await withSession(this.#database, (session) =>
-      session.json<[string, number][] | null>(sql`
+      session.json<[string, Suspicion][] | null>(sql`
         WITH mine AS (
           INSERT INTO acklast.attempts VALUES (${this.#process}, ${inboxId(this.#name)}, ${texts([...ids])}, now())
           ON CONFLICT (process) DO UPDATE SET event_ids = excluded.event_ids, started_at = now()
           RETURNING process, inbox, event_ids
+        ), others AS MATERIALIZED (
+          SELECT cardinality(a.event_ids) AS size, unnest(a.event_ids) AS id
+          FROM acklast.attempts a, mine WHERE a.inbox = mine.inbox AND a.process <> mine.process
         ), shared AS MATERIALIZED (
-          SELECT unnest(event_ids) AS id, inbox FROM mine
-          WHERE EXISTS (SELECT FROM acklast.attempts a WHERE a.inbox = mine.inbox AND a.process <> mine.process)
-          INTERSECT
-          SELECT unnest(event_ids), inbox FROM acklast.attempts WHERE process <> ${this.#process}
+          -- Grouped rather than joined, so that no plan can compare every pair.
+          SELECT id, min(size) AS size, count(*) FILTER (WHERE size = 1) AS crashes FROM (
+            SELECT size, id FROM others
+            UNION ALL SELECT NULL, unnest(event_ids) FROM mine WHERE EXISTS (SELECT FROM others)
+          ) noted GROUP BY id HAVING count(size) > 0 AND count(size) < count(*)
         )
-        SELECT ${EXPENDABLE}, json_agg(json_build_array(id, (
-          SELECT count(*) FROM acklast.attempts a
-          WHERE a.inbox = shared.inbox AND process <> ${this.#process} AND event_ids = ARRAY[id]
-        )))::text AS json
-        FROM shared
-        WHERE (SELECT true FROM acklast.markers m WHERE (m.event_id, m.inbox) = (id, shared.inbox)) IS NULL`),
+        SELECT ${EXPENDABLE}, json_agg(json_build_array(id, ARRAY[size, crashes]))::text AS json
+        FROM shared WHERE (
+          SELECT true FROM acklast.markers WHERE event_id = id AND inbox = (SELECT inbox FROM mine)
+        ) IS NULL`),
     );
     return new Map(suspects);
   }

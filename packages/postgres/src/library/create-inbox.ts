@@ -1,26 +1,21 @@
-import { type Inbox, poll, SettingsError, withSignal } from '@acklast/core';
-import { systemClock as clock } from '../clock.js';
+import { type Entry, SettingsError, withSignal } from '@acklast/core';
 import { migrate } from '../database/migrate.js';
 import { type AnyPool, type Database, databaseOf } from '../database/port.js';
+import { DEFAULT_TIMEOUT_MS } from '../database/session.js';
 import { sql } from '../database/sql.js';
-import { enterLeases } from '../inbox/pending.js';
 import { registerInbox } from '../inbox/registry.js';
-import { runInbox, type Task, whenReachable } from '../inbox/run.js';
+import { whenReachable } from '../inbox/run.js';
 import { Store } from '../inbox/store.js';
 import { type Opening, Transaction } from '../inbox/transaction.js';
-import { retryRequested } from '../inbox/unpark.js';
-import { Attempts } from './attempts.js';
 import { decoderOf } from './decode.js';
 import { watchPool } from './guards.js';
 import { storingHandler, userHandler } from './handlers.js';
 import { payloadOf, receiveEntry } from './receive.js';
-import { BULK_MESSAGES, settingsOf } from './settings.js';
-import { workStored } from './stored.js';
+import { runUserInbox } from './run-inbox.js';
+import { settingsOf } from './settings.js';
 import type { InboxOptions, InboxRunOptions, UserInbox } from './types.js';
 
 const STOP_GRACE_MS = 20_000;
-const BATCH_BYTES = 4 * 1024 * 1024;
-const RETRY_CHECK_MS = 1000;
 /** The store's own statements get at least this long, however short the handler's timeout. */
 const MIN_STATEMENT_MS = 2000;
 
@@ -30,20 +25,21 @@ export function createInbox<Message, Pool extends AnyPool>(
 ): UserInbox {
   const settings = settingsOf(options);
   const { name, pool, source, publisher, handle, handleBatch } = options as InboxOptions<Message>;
-  const { storeFirst, observe } = settings;
+  const { observe } = settings;
   watchPool(pool);
   const database = databaseOf(pool);
-  const store = userStore(database, name, settings.timeoutMs);
   const decode = decoderOf(options);
-  const storing = storingHandler<Message>(settings);
-  const handling = userHandler({ ...settings, pool, handle, handleBatch, rethrow: false });
-  const receiving = storeFirst
+  const context = { ...settings, pool, handle, handleBatch };
+  const storing = {
+    store: userStore(database, name, DEFAULT_TIMEOUT_MS),
+    handler: storingHandler<Message>(settings),
+  };
+  const store = userStore(database, name, Math.max(settings.timeoutMs, MIN_STATEMENT_MS));
+  const handling = { store, handler: userHandler({ ...context, rethrow: false }) };
+  const receiving = settings.storeFirst
     ? storing
-    : userHandler({ ...settings, pool, handle, handleBatch, rethrow: true });
-
-  function inboxOf(messages: number, settle: Inbox<Message>['settle']): Inbox<Message> {
-    return { limits: { messages, bytes: BATCH_BYTES, weight: messages }, decode, settle };
-  }
+    : { store, handler: userHandler({ ...context, rethrow: true }) };
+  const parts = { database, name, settings, source, publisher, decode, storing, handling };
 
   let prepared: Promise<void> | undefined;
   function prepare(): Promise<void> {
@@ -56,66 +52,25 @@ export function createInbox<Message, Pool extends AnyPool>(
     return prepared;
   }
 
-  async function runUntil(
-    stop: AbortSignal,
-    abandon: AbortSignal,
-    untilIdle?: boolean,
-  ): Promise<void> {
-    if (!(await whenReachable(prepare, { observe, stop }))) return;
-    const attempts = new Attempts(database, name, settings.retry);
-    const arriving = storeFirst
-      ? inboxOf(BULK_MESSAGES, (entries) => store.settle(storing, entries))
-      : inboxOf(settings.batchSize, async (entries) =>
-          store.settle(handling, await attempts.begin(entries)),
-        );
-    const inbox = inboxOf(settings.batchSize, (entries) =>
-      store.settle(handling, entries, { before: (session) => enterLeases(session, entries) }),
-    );
-    const stored = { database, name, settings, inbox, batched: !handle, abandon };
-    const retry = (): Promise<boolean> =>
-      retryRequested(database, name, { store, handler: storing, decode });
-    const tasks: Task[] = [
-      (stop, observe, changed) => workStored(stored, stop, observe, changed),
-      (stop, observe) => poll(retry, { everyMs: RETRY_CHECK_MS, clock, observe, stop }),
-    ];
-    let warned = false;
-    function publisherFor(): typeof publisher {
-      if (!publisher && !warned) {
-        observe({
-          type: 'warning',
-          message: 'published messages wait in the outbox until a process with a publisher runs',
-        });
-        warned = true;
-      }
-      return publisher;
-    }
-    try {
-      await runInbox({
-        database,
-        name,
-        inbox: arriving,
-        source,
-        defaultGroup: name,
-        publisherFor,
-        tasks,
-        observe,
-        stop,
-        abandon,
-        untilIdle,
-      });
-    } finally {
-      await publisher?.close();
-    }
-    if (abandon.aborted) {
-      throw new Error(
-        `the inbox ${name} stopped with work unfinished after ${STOP_GRACE_MS} ms; none of it is lost`,
-      );
-    }
-    // A note that is left only makes another process careful.
-    await attempts.end().catch(() => undefined);
-  }
+  return {
+    ...controlsOf(name, async (stop, abandon, untilIdle) => {
+      if (!(await whenReachable(prepare, { observe, stop }))) return;
+      await runUserInbox(parts, { stop, abandon, untilIdle });
+    }),
+    async receive(message) {
+      const [entry] = await decode([{ payload: payloadOf(message) }]);
+      await prepare();
+      return receiveEntry(receiving.store, receiving.handler, entry as Entry<Message>, observe);
+    },
+  };
+}
 
-  let current: { readonly stop: AbortController; readonly ended: Promise<unknown> } | undefined;
+/** `run` and `stop` for `work`, which is told to abandon what it has not finished in time. */
+function controlsOf(
+  name: string,
+  work: (stop: AbortSignal, abandon: AbortSignal, untilIdle?: boolean) => Promise<void>,
+): Pick<UserInbox, 'run' | 'stop'> {
+  let current: { readonly asked: AbortController; readonly ended: Promise<unknown> } | undefined;
 
   async function run({ signal, untilIdle }: InboxRunOptions = {}): Promise<void> {
     if (current) throw new SettingsError(`the inbox ${name} is running already`);
@@ -126,31 +81,28 @@ export function createInbox<Message, Pool extends AnyPool>(
       stop.addEventListener('abort', () => {
         timer = setTimeout(() => abandon.abort(), STOP_GRACE_MS);
       });
-      return runUntil(stop, abandon.signal, untilIdle);
+      return work(stop, abandon.signal, untilIdle);
     }).finally(() => {
       clearTimeout(timer);
       current = undefined;
     });
-    current = { stop: asked, ended: running.catch(() => undefined) };
-    return running;
+    current = { asked, ended: running.catch(() => undefined) };
+    await running;
+    if (!abandon.signal.aborted) return;
+    throw new Error(
+      `the inbox ${name} stopped with work unfinished after ${STOP_GRACE_MS} ms; none of it is lost`,
+    );
   }
 
-  return {
-    run,
-    async stop() {
-      current?.stop.abort();
-      await current?.ended;
-    },
-    async receive(message) {
-      const [entry] = await decode([{ payload: payloadOf(message) }]);
-      await prepare();
-      return receiveEntry(store, receiving, entry as NonNullable<typeof entry>);
-    },
-  };
+  async function stop(): Promise<void> {
+    current?.asked.abort();
+    await current?.ended;
+  }
+
+  return { run, stop };
 }
 
-function userStore(database: Database, name: string, handlerTimeoutMs: number): Store<Transaction> {
-  const timeoutMs = Math.max(handlerTimeoutMs, MIN_STATEMENT_MS);
+function userStore(database: Database, name: string, timeoutMs: number): Store<Transaction> {
   // The server ends a transaction only well after the handler's own timeout should have.
   const settings = sql`set_config('statement_timeout', ${String(timeoutMs)}, true),
     set_config('idle_in_transaction_session_timeout', ${String(timeoutMs + 10_000)}, true)`;

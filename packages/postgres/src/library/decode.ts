@@ -70,8 +70,10 @@ function toEntry<Message>(
   if (flaw) return reject(delivery, { ...flaw, detail: `the ID ${flaw.detail}` });
 
   const narrowed = reader.content?.(value);
-  if (whole === undefined && narrowed === undefined) {
-    return reject(delivery, { reason: 'invalid', detail: 'content() returned undefined' }, id);
+  // Either would give every message the same content, and so hide a conflict.
+  if (whole === undefined && (narrowed === undefined || narrowed instanceof Promise)) {
+    const detail = 'content() must return a value, and not a promise';
+    return reject(delivery, { reason: 'invalid', detail }, id);
   }
   const content = whole ?? canonicalJson(narrowed);
   return {
@@ -94,7 +96,8 @@ function orderKeyOf(key: string | number | null | undefined): string | undefined
 /** So that an operator can find an invalid message by its ID. */
 function idIfAny<Message>({ id }: Reader<Message>, json: unknown): unknown {
   try {
-    return id(json as Message);
+    const given = id(json as Message);
+    return Number.isSafeInteger(given) ? String(given) : given;
   } catch {
     return undefined;
   }

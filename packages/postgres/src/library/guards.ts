@@ -1,6 +1,7 @@
 import type { TraceContext } from '@acklast/core';
-import type { PoolClient } from 'pg';
+import type { PoolClient, QueryConfig } from 'pg';
 import type { AnyPool } from '../database/port.js';
+import { pgStatement } from './pg-statement.js';
 import { currentScope, type Scope } from './scope.js';
 import type { ClientOf, HandlerTransaction } from './types.js';
 
@@ -26,13 +27,16 @@ export function handlerTransaction(
   trace: TraceContext | undefined,
 ): HandlerTransaction {
   const { connection } = scope.tx.session;
+  const { native } = connection;
   let client: ClientOf<AnyPool> | undefined;
   return {
-    query: (text, values) => scope.statement(text, () => connection.query(text, values)),
+    query: (text, values) =>
+      'maybeOne' in native
+        ? scope.statement({ text, send: () => connection.query(text, values) })
+        : scope.statement(pgStatement(native, text, values)),
     publish: (value, options) => scope.publish(value, options?.key, trace),
     get client() {
-      client ??=
-        'maybeOne' in connection.native ? slonikClient(scope) : pgClient(scope, connection.native);
+      client ??= 'maybeOne' in native ? slonikClient(scope) : pgClient(scope, native);
       return client;
     },
     get signal() {
@@ -42,19 +46,13 @@ export function handlerTransaction(
 }
 
 function pgClient(scope: Scope, native: PoolClient): PoolClient {
-  function query(
-    config: string | { text?: string; submit?: unknown },
-    ...rest: unknown[]
-  ): unknown {
+  function query(config: string | QueryConfig, values?: unknown[], callback?: unknown): unknown {
     // A callback or a cursor would finish out of the scope's sight.
-    if (
-      rest.some((each) => typeof each === 'function') ||
-      (typeof config === 'object' && config.submit)
-    ) {
+    const special = typeof config === 'object' && ('submit' in config || 'callback' in config);
+    if (special || callback || typeof values === 'function') {
       throw scope.misuse('tx.client.query takes no callback, cursor or stream; await its promise');
     }
-    const text = typeof config === 'string' ? config : config.text;
-    return scope.statement(text, () => (native.query as Method)(config, ...rest));
+    return scope.statement(pgStatement(native, config, values));
   }
   const { escapeIdentifier, escapeLiteral } = native;
   // Kysely releases its connection after every query.
@@ -64,13 +62,14 @@ function pgClient(scope: Scope, native: PoolClient): PoolClient {
 function slonikClient(scope: Scope): ClientOf<AnyPool> {
   const native = scope.tx.session.connection.native as unknown as Record<string, Method>;
   const client: Record<string, Method> = {
-    transaction: () => scope.statement('BEGIN', async () => undefined),
+    transaction: () => scope.statement({ text: 'BEGIN', send: async () => undefined }),
   };
   for (const name of SLONIK_QUERIES) {
     client[name] = (query, ...rest) =>
-      scope.statement((query as { sql?: string } | undefined)?.sql, async () =>
-        native[name]?.(query, ...rest),
-      );
+      scope.statement({
+        text: (query as { sql?: string } | undefined)?.sql,
+        send: async () => native[name]?.(query, ...rest),
+      });
   }
   return client as unknown as ClientOf<AnyPool>;
 }
@@ -87,13 +86,11 @@ export function watchPool(pool: AnyPool): void {
     if (!original) continue;
     methods[name] = (...args) => {
       const scope = currentScope.getStore();
-      if (scope?.pool !== pool || scope.ended) return original.apply(pool, args);
-      const error = scope.misuse(
-        `pool.${name}() inside a handler would escape its transaction; use tx.query or tx.client`,
-      );
-      const rejection = Promise.reject(error);
-      rejection.catch(() => undefined);
-      return rejection;
+      if (!scope?.forbids(pool)) return original.apply(pool, args);
+      const message = `pool.${name}() inside a handler would escape its transaction; use tx.query or tx.client`;
+      // pg's callback style ignores a returned promise.
+      if (args.some((each) => typeof each === 'function')) throw scope.misuse(message);
+      return scope.reject(message);
     };
   }
 }

@@ -1,7 +1,6 @@
 import {
   advance,
   BatchError,
-  describeError,
   type Handled,
   type Handler,
   type Message,
@@ -13,6 +12,7 @@ import type { AnyPool } from '../database/port.js';
 import { storable } from '../database/sql.js';
 import { busyKeys } from '../inbox/pending.js';
 import type { Transaction } from '../inbox/transaction.js';
+import { describeFailure, HandlerFailure } from './failure.js';
 import { handlerTransaction } from './guards.js';
 import { Scope } from './scope.js';
 import type { InboxSettings } from './settings.js';
@@ -25,9 +25,6 @@ export interface HandlerContext<M> extends InboxSettings {
   /** Pass a handler's error on and store nothing, rather than store the message for another try. */
   readonly rethrow: boolean;
 }
-
-/** Carries a handler's own error out through the rollback. */
-export class HandlerFailure extends Error {}
 
 const APPLY: Step = { type: 'apply' };
 const STORE: Step = { type: 'store' };
@@ -101,7 +98,8 @@ async function oneByOne<M>(
   for (const message of messages) {
     const verdict = judge(
       message,
-      withoutRunning(message, busy) ?? (await runOne(message, tx, context)),
+      withoutRunning(message, busy) ??
+        (await runOne(message, new Scope(context.pool, tx, verdicts.length), context)),
       context,
     );
     verdicts.push(verdict);
@@ -116,10 +114,9 @@ class Refused extends Error {}
 
 async function runOne<M>(
   message: Message<M>,
-  tx: Transaction,
+  scope: Scope,
   context: HandlerContext<M>,
 ): Promise<Step> {
-  const scope = new Scope(context.pool, tx);
   let refused: Step | undefined;
   const handed: MessageTransaction = Object.assign(
     handlerTransaction(scope, message.delivery.trace),
@@ -133,14 +130,14 @@ async function runOne<M>(
   );
   const failure = await scope.run(() => context.handle?.(message.value, handed), context.timeoutMs);
   if (!failure && !refused) {
-    scope.keep();
+    await scope.keep();
     return APPLY;
   }
   await scope.undo();
   // A refusal stands even if the handler caught it, or made it on seeing a statement fail.
   if (refused && !scope.misused) return refused;
   if (context.rethrow) throw new HandlerFailure('the handler failed', { cause: failure?.error });
-  return { type: 'fail', error: describeError(failure?.error), final: false };
+  return { type: 'fail', error: describeFailure(failure?.error), final: false };
 }
 
 async function allAtOnce<M>(
@@ -174,7 +171,7 @@ async function runBatch<M>(
   tx: Transaction,
   context: HandlerContext<M>,
 ): Promise<Map<Message<M>, Step>> {
-  const scope = new Scope(context.pool, tx);
+  const scope = new Scope(context.pool, tx, 0);
   const refusals = new Map<Message<M>, Step>();
   let byValue: Map<M, Message<M>> | undefined;
   const handed: BatchTransaction<M> = Object.assign(handlerTransaction(scope, undefined), {
@@ -188,9 +185,11 @@ async function runBatch<M>(
   });
   const values = messages.map((message) => message.value);
   const failure = await scope.run(() => context.handleBatch?.(values, handed), context.timeoutMs);
-  if (!failure && refusals.size === 0) scope.keep();
+  if (!failure && refusals.size === 0) await scope.keep();
   else await scope.undo();
   if (!failure) return refusals;
   if (context.rethrow) throw new HandlerFailure('the handler failed', { cause: failure.error });
-  throw new BatchError(failure.error, { costsTry: true });
+  throw new BatchError(new Error(describeFailure(failure.error), { cause: failure.error }), {
+    costsTry: true,
+  });
 }

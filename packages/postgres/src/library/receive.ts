@@ -1,8 +1,15 @@
-import { BatchError, type Entry, type Handler, type Marker, type ParkReason } from '@acklast/core';
+import {
+  BatchError,
+  type Entry,
+  type Handler,
+  type Marker,
+  type Observer,
+  type ParkReason,
+} from '@acklast/core';
 import { sql } from '../database/sql.js';
 import { despiteRaces, type Store } from '../inbox/store.js';
 import type { Transaction } from '../inbox/transaction.js';
-import { HandlerFailure } from './handlers.js';
+import { HandlerFailure } from './failure.js';
 import type { ReceiveResult, StoredOutcome } from './types.js';
 
 /** The message given to `receive` failed the schema or a limit. Nothing was stored. */
@@ -29,8 +36,10 @@ export async function receiveEntry<M>(
   store: Store<Transaction>,
   handler: Handler<M, Transaction>,
   entry: Entry<M>,
+  observe: Observer,
 ): Promise<ReceiveResult> {
   if (entry.kind === 'rejection') throw new InvalidMessageError(entry.reason, entry.detail);
+  const started = performance.now();
   let stored: Marker | undefined;
   try {
     const settlement = await despiteRaces(() =>
@@ -44,6 +53,7 @@ export async function receiveEntry<M>(
         },
       }),
     );
+    observe({ type: 'settled', settlement, durationMs: performance.now() - started });
     const [conflict] = settlement.parked;
     if (conflict) return { status: 'conflict', detail: conflict.detail };
     if (stored) return { status: 'duplicate', ...outcomeOf(stored) };

@@ -11,6 +11,8 @@ import type { InboxOptions } from './types.js';
 
 export interface InboxSettings {
   readonly storeFirst: boolean;
+  /** Whether the handler takes many messages in one call. */
+  readonly batched: boolean;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
   readonly leaseMs: number;
@@ -22,6 +24,9 @@ export interface InboxSettings {
 /** Each message has a savepoint, and past 64 in one transaction PostgreSQL slows every session. */
 const MESSAGES_PER_TRANSACTION = 60;
 export const BULK_MESSAGES = 5000;
+/** Each holds a slot in the server's shared lock table until the commit. */
+const MAX_SAVEPOINTS = 1000;
+const MAX_BATCH_MESSAGES = 100_000;
 const A_DAY_MS = 24 * 60 * 60 * 1000;
 
 export function settingsOf<Message, Pool extends AnyPool>(
@@ -31,16 +36,11 @@ export function settingsOf<Message, Pool extends AnyPool>(
   const problem = problemWith(options);
   if (problem) throw new SettingsError(`createInbox: ${problem}`);
 
-  function count(option: string, value: number | undefined, fallback: number): number {
-    if (value === undefined) return fallback;
-    if (Number.isInteger(value) && value > 0 && value <= A_DAY_MS) return value;
-    throw new SettingsError(
-      `createInbox: ${option} must be an integer from 1 to ${A_DAY_MS}, not ${value}`,
-    );
-  }
+  const connections = sizeOf(options.pool);
   const storeFirst = mode === 'store-first';
   return {
     storeFirst,
+    batched: !options.handle,
     retry: {
       maxTries: count('retry.maxTries', retry.maxTries, 8),
       firstDelayMs: count('retry.firstDelayMs', retry.firstDelayMs, 1000),
@@ -48,28 +48,64 @@ export function settingsOf<Message, Pool extends AnyPool>(
     },
     timeoutMs: count('timeoutMs', options.timeoutMs, storeFirst ? 600_000 : 30_000),
     leaseMs: count('leaseMs', options.leaseMs, 30_000),
-    concurrency: count('concurrency', options.concurrency, 4),
-    batchSize: count(
-      'batchSize',
-      options.batchSize,
-      options.handle ? MESSAGES_PER_TRANSACTION : BULK_MESSAGES,
+    concurrency: count(
+      'concurrency',
+      options.concurrency,
+      Math.max(1, Math.min(4, connections - 2)),
+      // Lease renewals need a connection that no handler holds.
+      Math.max(1, connections - 1),
     ),
+    batchSize: options.handle
+      ? count('batchSize', options.batchSize, MESSAGES_PER_TRANSACTION, MAX_SAVEPOINTS)
+      : count('batchSize', options.batchSize, BULK_MESSAGES, MAX_BATCH_MESSAGES),
     observe: options.observe ?? warnOnConsole(name),
   };
+}
+
+function count(option: string, value: number | undefined, usual: number, max = A_DAY_MS): number {
+  if (value === undefined) return usual;
+  if (Number.isInteger(value) && value > 0 && value <= max) return value;
+  const why = option === 'concurrency' ? ': it must stay below the size of the pool' : '';
+  throw new SettingsError(
+    `createInbox: ${option} must be an integer from 1 to ${max}, not ${value}${why}`,
+  );
+}
+
+function sizeOf(pool: AnyPool): number {
+  const size = 'maybeOne' in pool ? pool.configuration.maximumPoolSize : pool.options.max;
+  return size ?? Number.POSITIVE_INFINITY;
 }
 
 function problemWith<Message, Pool extends AnyPool>(
   options: InboxOptions<Message, Pool>,
 ): string | undefined {
-  const { name, pool, schema, id, mode = 'direct', handle, handleBatch } = options;
+  const {
+    name,
+    pool,
+    source,
+    publisher,
+    schema,
+    id,
+    mode = 'direct',
+    handle,
+    handleBatch,
+  } = options;
   const flaw = typeof name === 'string' ? nameFlaw(name)?.detail : 'is missing';
   if (flaw) return `name ${flaw}`;
   if (name === STOCK) return `the name "${STOCK}" is the stock ledger's; choose another`;
-  if (!pool || !('maybeOne' in pool || 'totalCount' in pool))
+  if (typeof pool !== 'object' || !pool || !('maybeOne' in pool || 'totalCount' in pool))
     return 'pool must be a pg Pool or a slonik pool';
   if (!schema?.['~standard']) return "schema must be a Standard Schema, such as zod's or valibot's";
   if (typeof id !== 'function') return "id must be a function that returns the message's ID";
   if (!handle === !handleBatch) return 'give one of handle and handleBatch';
+  for (const option of ['handle', 'handleBatch', 'content', 'key', 'observe'] as const) {
+    if (options[option] && typeof options[option] !== 'function')
+      return `${option} must be a function`;
+  }
+  if (source && !source.open) return 'source must be a Source, such as kafkaSource() returns';
+  if (publisher && !publisher.publish) {
+    return 'publisher must be a Publisher, such as kafkaPublisher() returns';
+  }
   if (mode !== 'direct' && mode !== 'store-first') return 'mode must be "direct" or "store-first"';
   return undefined;
 }

@@ -14,7 +14,15 @@ import {
 import { systemClock as clock } from '../clock.js';
 import type { Database } from '../database/port.js';
 import { deliveryOf } from '../inbox/envelope.js';
-import { type Claimed, claim, pardon, renewLeases } from '../inbox/pending.js';
+import {
+  type Claimed,
+  claim,
+  oustExpired,
+  pardon,
+  renewLeases,
+  takeOver,
+} from '../inbox/leases.js';
+import { suspectsAtOnce } from './attempts.js';
 import type { InboxSettings } from './settings.js';
 
 export interface StoredWork<M> {
@@ -23,11 +31,18 @@ export interface StoredWork<M> {
   readonly settings: InboxSettings;
   /** Runs the user's handler. */
   readonly inbox: Inbox<M>;
-  /** Whether the handler takes many messages in one call. */
-  readonly batched: boolean;
   readonly abandon: AbortSignal;
+  /** Notified when there may be something to claim. */
+  readonly changed: Wakeup;
 }
 
+interface Taken {
+  readonly claimed: readonly Claimed[];
+  /** Nothing else may start until these have ended. */
+  readonly alone?: boolean;
+}
+
+const NONE: Taken = { claimed: [] };
 const POLL_MS = 200;
 
 /** Takes RECEIVED messages, and those whose lease has expired, through to a verdict. */
@@ -35,14 +50,19 @@ export async function workStored<M>(
   work: StoredWork<M>,
   stop: AbortSignal,
   observe: Observer,
-  changed: Wakeup,
 ): Promise<void> {
-  const { database, name, settings, batched } = work;
-  const running = new Set<Promise<void>>();
+  const { database, name, settings, changed } = work;
+  const { batched } = settings;
+  const claimant = { database, name, leaseMs: settings.leaseMs };
+  /** Each handler call that is under way, with its lease's holder. */
+  const running = new Map<Promise<void>, string>();
   let bug: { readonly error: unknown } | undefined;
   let endings = 0;
+  let nextExpiryCheck = 0;
 
-  function start(claimed: readonly Claimed[]): Promise<void> {
+  function start(claimed: readonly Claimed[]): void {
+    const [first] = claimed;
+    if (!first) return;
     const job = handleClaimed(work, claimed, observe)
       .catch((error: unknown) => {
         bug ??= { error };
@@ -52,28 +72,47 @@ export async function workStored<M>(
         endings++;
         changed.notify();
       });
-    running.add(job);
-    return job;
+    running.set(job, first.holder);
+  }
+
+  async function recover(limit: number): Promise<Taken> {
+    const own = [...running.values()];
+    const expired = await oustExpired(claimant, own);
+    if (!expired) return NONE;
+    if (!expired.again) {
+      const share = batched ? suspectsAtOnce(limit) : limit;
+      return { claimed: await takeOver(claimant, { limit: share, again: false, own }) };
+    }
+    // Two workers have died with it in hand. It runs alone, so that nothing else is blamed.
+    await Promise.all(running.keys());
+    if (stop.aborted) return NONE;
+    return { claimed: await takeOver(claimant, { limit: 1, again: true, own: [] }), alone: true };
+  }
+
+  async function take(limit: number): Promise<Taken> {
+    if (clock.now() >= nextExpiryCheck) {
+      const recovered = await recover(limit);
+      if (recovered.claimed.length > 0) return recovered;
+      nextExpiryCheck = clock.now() + POLL_MS;
+    }
+    return stop.aborted ? NONE : { claimed: await claim(claimant, limit) };
   }
 
   async function dispatch(): Promise<true> {
     if (bug) throw bug.error;
     const endedBefore = endings;
     const free = settings.concurrency - running.size;
-    const limit = batched ? settings.batchSize : free;
-    const options = { limit, leaseMs: settings.leaseMs, idle: running.size === 0 };
-    const claimed = free > 0 ? await claim(database, name, options) : [];
-    // A message that was in hand when a worker died runs alone, so that nothing else is blamed.
-    if (claimed[0]?.takenOver) await start(claimed);
-    else if (claimed.length === 0) {
-      if (endings === endedBefore) await changed.waitUpTo(clock, POLL_MS, stop);
-    } else if (batched) void start(claimed);
-    else for (const one of claimed) void start([one]);
+    const { claimed, alone } = free > 0 ? await take(batched ? settings.batchSize : free) : NONE;
+    if (batched) start(claimed);
+    else for (const one of claimed) start([one]);
+    if (alone) await Promise.all(running.keys());
+    if (claimed.length === 0 && endings === endedBefore)
+      await changed.waitUpTo(clock, POLL_MS, stop);
     return true;
   }
 
   await poll(dispatch, { everyMs: POLL_MS, clock, observe, stop });
-  await Promise.all(running);
+  await Promise.all(running.keys());
   if (bug) throw bug.error;
 }
 
