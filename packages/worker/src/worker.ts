@@ -75,6 +75,7 @@ export async function runWorker(
     reporter.finish();
   } finally {
     monitor?.close();
-    await Promise.race([Promise.all([outcomes.close(), database.close()]), sleep(CLOSE_MS)]);
+    const closed = Promise.allSettled([outcomes.close(), database.close(), tracing.flush()]);
+    await Promise.race([closed, sleep(CLOSE_MS)]);
   }
 }

@@ -1,5 +1,6 @@
 import type { Delivery, Observation, Publisher, Source, Subscription } from '@acklast/core';
 import {
+  type ProxyTracerProvider,
   propagation,
   ROOT_CONTEXT,
   type Span,
@@ -87,6 +88,12 @@ export class Tracing {
       this.#batch.end();
       this.#batch = undefined;
     }
+  }
+
+  /** An SDK exports on a timer, which the end of the process would cut short. Never rejects. */
+  async flush(): Promise<void> {
+    const provider = (trace.getTracerProvider() as ProxyTracerProvider).getDelegate();
+    await (provider as { forceFlush?(): Promise<void> }).forceFlush?.().catch(() => undefined);
   }
 
   #subscription(subscription: Subscription): Subscription {
