@@ -1,0 +1,119 @@
+// Messages that must be parked, and must harm no other.
+import assert from 'node:assert/strict';
+import type { Features, Harness } from '../harness.js';
+import type { Letter, Model } from '../model.js';
+import { LONG_LEASE_MS, type Script } from '../scene.js';
+
+const SKU = 'sku-0';
+
+export function inputCases({ features, broker }: Harness): Script[] {
+  return [
+    {
+      name: 'every kind of bad message is parked once, between good ones in one batch',
+      leaseMs: LONG_LEASE_MS,
+      async play(scene) {
+        const { model } = scene;
+        const first = model.order(SKU, 1);
+        await scene.send([first]);
+        // The rest gather behind the first batch, and so make up the second.
+        const worker = await scene.startHeld('beforeBegin');
+        const bad = [...badMessages(model, features), model.conflict(first)];
+        const letters = bad.flatMap((letter) => [letter, model.order(SKU, 2)]);
+        await scene.send(letters);
+        await scene.until('the batch to gather', () => worker.received > letters.length);
+        worker.proceed();
+        await scene.finish();
+        const batches = await scene.database.count(
+          '(SELECT DISTINCT batch FROM acklast.markers) b',
+        );
+        assert.equal(batches, 2, 'a bad message split its batch');
+
+        // An invalid message does not use up its ID.
+        await scene.send([...bad, model.order(SKU, 3, {}, 'bad-0')]);
+        await scene.until('the replay', () => worker.received > letters.length + bad.length + 1);
+        await scene.finish();
+      },
+    },
+    {
+      name: 'a key that is not the SKU is not applied',
+      when: features.keys !== 'none',
+      async play(scene) {
+        const { model } = scene;
+        const bare = (eventId: string): string => JSON.stringify({ eventId, sku: SKU, units: 1 });
+        const keyless =
+          features.keys === 'required'
+            ? model.bad('key_mismatch', { payload: bare('keyless') })
+            : { payload: model.order(SKU, 1).payload };
+        await scene.send([
+          model.bad('key_mismatch', { payload: bare('wrong'), key: 'sku-1' }),
+          keyless,
+          { ...model.order(SKU, 1, { type: 'reserve' }), key: 'a typed event may have any key' },
+        ]);
+        scene.start();
+        await scene.finish();
+      },
+    },
+    {
+      name: 'a tombstone is parked',
+      when: broker.sendTombstone !== undefined,
+      async play(scene) {
+        await scene.send(scene.orders(24));
+        scene.model.bad('invalid', { payload: '' });
+        await broker.sendTombstone?.(scene.place);
+        await scene.send(scene.orders(24));
+        scene.start();
+        await scene.finish();
+      },
+    },
+    {
+      name: 'one ID with different SKUs on two workers at once is applied once',
+      async play(scene) {
+        const other = scene.newPlace();
+        await scene.send([scene.model.order('sku-0', 1, {}, 'contested')]);
+        await scene.send([scene.model.order('sku-1', 1, {}, 'contested')], other);
+        const first = await scene.startHeld('beforeCommit');
+        // No stock row is shared, so the second reads the ID as new and meets it only on insert.
+        scene.start({ source: other });
+        await scene.until(
+          'the two to meet',
+          async () => (await scene.database.waitingForLocks()) > 0,
+        );
+        first.proceed();
+        await scene.finish([scene.place, other]);
+      },
+    },
+  ];
+}
+
+function badMessages(model: Model, features: Features): Letter[] {
+  let count = 0;
+  const event = (fields: object): string =>
+    JSON.stringify({ eventId: `bad-${count++}`, sku: SKU, units: 1, ...fields });
+  const noLine = { sku: undefined, units: undefined };
+  const line = { sku: SKU, units: 1 };
+  const invalid = [
+    ...[0, -1, 1.5, '1', null].map((units) => event({ units })),
+    ...['', 7, undefined, 'nul\0', 'lone \ud800'].map((eventId) => event({ eventId })),
+    event({ type: 'borrow' }),
+    event(noLine),
+    event({ ...noLine, lines: [] }),
+    event({ lines: [line] }),
+    event({ ...noLine, type: 'release', holdId: 'h', line: [line] }),
+    Buffer.from(event({ eventId: 'caf\xe9' }), 'latin1'),
+    Buffer.of(0, 255, 1, 254),
+    '{"eventId": "cut short", "sku"',
+    '[]',
+    'null',
+    ...(features.emptyMessages ? [''] : []),
+  ];
+  const tooLarge = [
+    event({ eventId: 'x'.repeat(257) }),
+    event({ units: 2 ** 31 }),
+    event({ ...noLine, lines: Array(10_001).fill(line) }),
+    ...(features.oversizedMessages ? [event({}).padEnd(2 ** 20 + 1)] : []),
+  ];
+  return [
+    ...invalid.map((payload) => model.bad('invalid', { payload, key: SKU })),
+    ...tooLarge.map((payload) => model.bad('too_large', { payload, key: SKU })),
+  ];
+}

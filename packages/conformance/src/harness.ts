@@ -1,0 +1,78 @@
+/** An export of an ES module, which worker processes import by themselves. */
+export interface ModuleExport {
+  /** A URL that plain Node can import, such as the result of `import.meta.resolve`. */
+  readonly module: string;
+  readonly name: string;
+}
+
+/** What differs between brokers. A case that needs a missing feature is left out. */
+export interface Features {
+  /** Workers of one group share its messages, and take over from one that is silent for `leaseMs`. */
+  readonly sharing: boolean;
+  /** Another group gets its own copy of every message. */
+  readonly groups: boolean;
+  /** With `ordered`, messages of one key keep their order through a crash. */
+  readonly order: boolean;
+  /** `required` if the adapter reports a missing key as `null`; `none` if it carries no keys. */
+  readonly keys: 'none' | 'optional' | 'required';
+  /** A message can have no bytes. */
+  readonly emptyMessages: boolean;
+  /** A message can have more than 1 MiB. */
+  readonly oversizedMessages: boolean;
+  /** The adapter reaches the `host:port` in its URL through Node's sockets, so the kit can cut in. */
+  readonly network: boolean;
+  /** After how many deliveries the broker drops a message by default, if it ever does. */
+  readonly deliveryLimit?: number | undefined;
+}
+
+/** A topic, queue or log, and the group that consumes it. */
+export interface Place {
+  readonly url: string;
+  /** Lower-case letters, digits and hyphens. Never used before. */
+  readonly name: string;
+  readonly group: string;
+}
+
+/** The broker, reached without the adapter. */
+export interface BrokerHarness {
+  /** The URL that the adapter needs for the topic, queue or log `name`. */
+  url(name: string): string;
+  /** The broker's own count of the group's unread and unacknowledged messages. May reject. */
+  backlog(place: Place): Promise<number>;
+  /** How long `backlog` may stay too low before the kit takes it as true. Default: 20,000. */
+  readonly backlogLagMs?: number | undefined;
+  /** Kills the broker, starts it again on the same data, and resolves once it takes clients. */
+  restart?(): Promise<void>;
+  /** Ways to delete what a worker is consuming, by name: `{ queue: … }`. Each becomes a case. */
+  readonly deletions?: Readonly<Record<string, (place: Place) => Promise<void>>> | undefined;
+  /** Sends a message with no value at all, where that differs from an empty one. */
+  sendTombstone?(place: Place): Promise<void>;
+}
+
+export interface Pooler {
+  readonly url: string;
+  stop(): Promise<void>;
+}
+
+/** A PostgreSQL server that nothing else uses. */
+export interface PostgresHarness {
+  /** A superuser's URL, with a port. Each case creates and drops a database of its own. */
+  readonly url: string;
+  /** Kills the server with SIGKILL, starts it again, and resolves once it takes clients. */
+  restart?(): Promise<void>;
+  /** Starts a PgBouncer in transaction mode in front of the database. */
+  startPooler?(databaseUrl: string): Promise<Pooler>;
+}
+
+/** All that the kit needs from an adapter's author. */
+export interface Harness {
+  /** An `Adapter`. */
+  readonly adapter: ModuleExport;
+  readonly features: Features;
+  readonly broker: BrokerHarness;
+  readonly postgres: PostgresHarness;
+  /** A function to test in place of `runLedger`. */
+  readonly ledger?: ModuleExport | undefined;
+  /** How long any one condition may take to come true. Default: 120,000. */
+  readonly patienceMs?: number | undefined;
+}

@@ -1,0 +1,44 @@
+import { brokerCases } from './cases/broker.js';
+import { crashCases } from './cases/crashes.js';
+import { databaseCases } from './cases/database.js';
+import { deliveryCases } from './cases/delivery.js';
+import { groupCases } from './cases/groups.js';
+import { handlerCases } from './cases/handler.js';
+import { inputCases } from './cases/input.js';
+import { outboxCases } from './cases/outbox.js';
+import type { Harness } from './harness.js';
+import { Scene } from './scene.js';
+
+export interface ConformanceCase {
+  readonly name: string;
+  /** It restarts a server, so no other case may run beside it. These come last. */
+  readonly exclusive: boolean;
+  /** Rejects if the guarantee is broken. It sets its own deadlines, and cleans up after itself. */
+  run(): Promise<void>;
+}
+
+const TOPICS = {
+  broker: brokerCases,
+  delivery: deliveryCases,
+  input: inputCases,
+  crash: crashCases,
+  database: databaseCases,
+  group: groupCases,
+  outbox: outboxCases,
+  handler: handlerCases,
+};
+
+/** Every case that the harness has the features and controls for. Listing them does no I/O. */
+export function conformanceCases(harness: Harness): ConformanceCase[] {
+  return Object.entries(TOPICS)
+    .flatMap(([topic, casesFor]) =>
+      casesFor(harness)
+        .filter(({ when = true }) => when)
+        .map((script) => ({
+          name: `${topic}: ${script.name}`,
+          exclusive: script.exclusive ?? false,
+          run: () => Scene.play(harness, script),
+        })),
+    )
+    .sort((a, b) => Number(a.exclusive) - Number(b.exclusive));
+}

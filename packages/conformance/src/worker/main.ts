@@ -1,0 +1,40 @@
+// A real worker: the product's loop, store and adapter, with only its ports wrapped.
+import type { Adapter } from '@acklast/core';
+import { connectDatabase, runLedger } from '@acklast/postgres';
+import { load } from '../load.js';
+import { takeDetours } from './detour.js';
+import { runHandler } from './handler.js';
+import { hangUp, receiveSettings, report } from './line.js';
+import { observe, watchDatabase, watchPublisher, watchSource } from './ports.js';
+
+const stop = new AbortController();
+process.on('SIGTERM', () => {
+  stop.abort();
+  report({ type: 'stopping' });
+});
+
+const settings = await receiveSettings();
+if (settings.detours) takeDetours(settings.detours);
+const adapter = await load<Adapter>(settings.adapter);
+const source = watchSource(adapter.source(settings.source), settings.reportPayloads ?? false);
+const publisher = settings.outcomes && watchPublisher(adapter.publisher(settings.outcomes));
+
+if (settings.handler) {
+  await runHandler(settings, settings.handler, { source, publisher, signal: stop.signal });
+} else {
+  const run = settings.ledger ? await load<typeof runLedger>(settings.ledger) : runLedger;
+  const { onRefusal, batchSize, timeoutMs, untilIdle } = settings;
+  await run({
+    database: watchDatabase(connectDatabase({ url: settings.databaseUrl })),
+    source,
+    publisherFor: () => publisher,
+    onRefusal,
+    batchSize,
+    timeoutMs,
+    untilIdle,
+    observe,
+    stop: stop.signal,
+    abandon: new AbortController().signal,
+  });
+}
+hangUp();

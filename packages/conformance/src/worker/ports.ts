@@ -1,0 +1,84 @@
+// The product's ports, wrapped so that a worker can be held at each cut point.
+import {
+  type Delivery,
+  describeError,
+  type Observation,
+  type Publisher,
+  type Source,
+} from '@acklast/core';
+import type { Database } from '@acklast/postgres';
+import { pass, report } from './line.js';
+
+const REPORTED_BYTES = 200;
+
+export function watchSource(source: Source, reportPayloads: boolean): Source {
+  const textOf = ({ payload }: Delivery): string =>
+    Buffer.from(payload?.subarray(0, REPORTED_BYTES) ?? []).toString();
+  return {
+    description: source.description,
+    async open(context) {
+      const subscription = await source.open(context);
+      return {
+        async receive(max, signal) {
+          const deliveries = await subscription.receive(max, signal);
+          const payloads = reportPayloads ? deliveries.map(textOf) : [];
+          report({ type: 'received', count: deliveries.length, payloads });
+          return deliveries;
+        },
+        async acknowledge(settled) {
+          await pass('beforeAcknowledge');
+          await subscription.acknowledge(settled);
+        },
+        backlog: () => subscription.backlog(),
+        close: () => subscription.close(),
+      };
+    },
+  };
+}
+
+export function watchPublisher(publisher: Publisher): Publisher {
+  return {
+    description: publisher.description,
+    async publish(messages) {
+      await pass('beforePublish');
+      await publisher.publish(messages);
+      await pass('afterPublish');
+    },
+    close: () => publisher.close(),
+  };
+}
+
+export async function watchStatement<T>(text: string, send: () => Promise<T>): Promise<T> {
+  if (text.startsWith('BEGIN')) await pass('beforeBegin');
+  if (text !== 'COMMIT') return send();
+  await pass('beforeCommit');
+  const reply = await send();
+  await pass('afterCommit');
+  return reply;
+}
+
+/** On a migrated ledger with no hold past its deadline, only a batch begins a transaction. */
+export function watchDatabase(database: Database): Database {
+  return {
+    withConnection: (work) =>
+      database.withConnection((connection) =>
+        work({
+          native: connection.native,
+          query: (text, values) => watchStatement(text, () => connection.query(text, values)),
+        }),
+      ),
+  };
+}
+
+/** These steer a case and explain a failure. No verdict rests on them. */
+export function observe(observation: Observation): void {
+  if (observation.type === 'subscribed') {
+    report({ type: 'subscribed' });
+  } else if (observation.type === 'fault') {
+    report({ type: 'fault', part: observation.part, message: describeError(observation.error) });
+  } else if (observation.type === 'settled') {
+    const { count, duplicates, blocked } = observation.settlement;
+    report({ type: 'settled', count, duplicates });
+    if (blocked) report({ type: 'blocked' });
+  }
+}

@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Harness, Place } from '@acklast/conformance';
+import { crash, postgresHarness, privateServer } from './postgres.js';
+
+const REFRESH_MS = 500;
+
+export async function amqpHarness(): Promise<Harness> {
+  const [server, postgres] = await Promise.all([privateServer('amqp'), postgresHarness()]);
+  const { origin, username, password } = new URL(server.managementUrl ?? '');
+  const headers = { authorization: `Basic ${btoa(`${username}:${password}`)}` };
+  const host = encodeURIComponent(new URL(server.url).pathname.slice(1) || '/');
+
+  async function manage(method: string, queue: string) {
+    const url = `${origin}/api/queues/${host}/${queue}?columns=messages`;
+    const response = await fetch(url, { method, headers });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${queue}: ${response.status} ${text}`);
+    return text;
+  }
+
+  /** Ready and unacknowledged, as of the next refresh of the management API's counts. */
+  async function backlog({ name }: Place) {
+    await sleep(REFRESH_MS * 1.5);
+    const { messages } = JSON.parse(await manage('GET', name));
+    if (messages === undefined) throw new Error(`${name} has no counts yet`);
+    return messages;
+  }
+
+  return {
+    adapter: { module: import.meta.resolve('@acklast/amqp'), name: 'amqpAdapter' },
+    features: {
+      sharing: true,
+      groups: false,
+      order: true,
+      keys: 'optional',
+      emptyMessages: true,
+      oversizedMessages: true,
+      network: true,
+      deliveryLimit: 20,
+    },
+    broker: {
+      url: () => server.url,
+      backlog,
+      restart: crash(server),
+      deletions: { queue: async ({ name }) => void (await manage('DELETE', name)) },
+    },
+    postgres,
+  };
+}

@@ -1,0 +1,73 @@
+import type { Harness, Place } from '@acklast/conformance';
+import kafkajs from 'kafkajs';
+import { afterAll } from 'vitest';
+import { crash, postgresHarness, privateServer } from './postgres.js';
+
+export async function kafkaHarness(): Promise<Harness> {
+  const [server, postgres] = await Promise.all([
+    privateServer('kafka', { config: { 'auto.create.topics.enable': false } }),
+    postgresHarness(),
+  ]);
+  const kafka = new kafkajs.Kafka({
+    brokers: [new URL(server.url).host],
+    logLevel: kafkajs.logLevel.NOTHING,
+    connectionTimeout: 10_000,
+    retry: { retries: 10, initialRetryTime: 50, maxRetryTime: 500 },
+  });
+  // A client remembers every topic that it has asked about, and fails once one of them is deleted.
+  const admins = new Map<string, kafkajs.Admin>();
+  afterAll(() => Promise.all([...admins.values()].map((admin) => admin.disconnect())));
+
+  async function adminFor(topic: string) {
+    const admin = admins.get(topic) ?? kafka.admin();
+    admins.set(topic, admin);
+    await admin.connect();
+    return admin;
+  }
+
+  /** The records between each partition's committed offset and its end. */
+  async function backlog({ name, group }: Place) {
+    const admin = await adminFor(name);
+    const ends = await admin.fetchTopicOffsets(name);
+    const [committed] = await admin.fetchOffsets({ groupId: group, topics: [name] });
+    return ends.reduce((sum, { partition, high }) => {
+      const offset = committed?.partitions.find((each) => each.partition === partition)?.offset;
+      return sum + Number(high) - Math.max(0, Number(offset ?? 0));
+    }, 0);
+  }
+
+  async function deleteTopic({ name }: Place) {
+    const admin = await adminFor(name);
+    await admin.deleteTopics({ topics: [name], timeout: 60_000 });
+    await admin.disconnect();
+    admins.delete(name);
+  }
+
+  async function sendTombstone({ name }: Place) {
+    const producer = kafka.producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner });
+    await producer.connect();
+    await producer.send({ topic: name, messages: [{ key: 'sku-0', value: null }] });
+    await producer.disconnect();
+  }
+
+  return {
+    adapter: { module: import.meta.resolve('@acklast/kafka'), name: 'kafkaAdapter' },
+    features: {
+      sharing: true,
+      groups: true,
+      order: true,
+      keys: 'required',
+      emptyMessages: true,
+      oversizedMessages: true,
+      network: true,
+    },
+    broker: {
+      url: () => server.url,
+      backlog,
+      restart: crash(server),
+      deletions: { topic: deleteTopic },
+      sendTombstone,
+    },
+    postgres,
+  };
+}

@@ -1,0 +1,50 @@
+import type { Harness, Place } from '@acklast/conformance';
+import { JetStreamApiCodes, jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+import { afterAll } from 'vitest';
+import { crash, postgresHarness, privateServer } from './postgres.js';
+
+export async function natsHarness(): Promise<Harness> {
+  const [server, postgres] = await Promise.all([
+    privateServer('nats', { config: 'max_payload: 2MB' }),
+    postgresHarness(),
+  ]);
+  const client = await connect({ servers: server.url, maxReconnectAttempts: -1 });
+  afterAll(() => client.close());
+  const { streams, consumers } = await jetstreamManager(client, { timeout: 30_000 });
+
+  /** Each of the kit's subjects is also the name of its stream. */
+  async function backlog({ name, group }: Place) {
+    const { state } = await streams.info(name);
+    try {
+      const { delivered, num_ack_pending } = await consumers.info(name, group);
+      return state.last_seq - delivered.stream_seq + num_ack_pending;
+    } catch (error) {
+      if ((error as { code?: number }).code !== JetStreamApiCodes.ConsumerNotFound) throw error;
+      return state.messages;
+    }
+  }
+
+  return {
+    adapter: { module: import.meta.resolve('@acklast/nats'), name: 'natsAdapter' },
+    features: {
+      sharing: true,
+      groups: true,
+      order: true,
+      keys: 'optional',
+      emptyMessages: true,
+      oversizedMessages: true,
+      network: true,
+    },
+    broker: {
+      url: () => server.url,
+      backlog,
+      restart: crash(server),
+      deletions: {
+        consumer: async ({ name, group }) => void (await consumers.delete(name, group)),
+        stream: async ({ name }) => void (await streams.delete(name)),
+      },
+    },
+    postgres,
+  };
+}
