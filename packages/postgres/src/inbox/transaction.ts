@@ -10,6 +10,7 @@ import {
   StaleReadError,
   type Verdict,
 } from '@acklast/core';
+import { systemClock } from '../clock.js';
 import { DURABLE, type Session } from '../database/session.js';
 import { blobs, type Statement, sql, storable, texts, together } from '../database/sql.js';
 import { envelopeOf } from './envelope.js';
@@ -37,10 +38,11 @@ export async function open(
   ids: readonly string[] | undefined,
   settings: Statement,
 ): Promise<Opening> {
-  // Inside a subquery, the array is hidden from the planner, which would weigh every element.
+  // The subqueries hide the sizes from the planner, so it always probes the index, in key order.
   const lookup = ids?.length
     ? sql`(SELECT json_agg(json_build_array(event_id, content, settled_at IS NOT NULL, reason, detail))
-           FROM acklast.markers WHERE event_id = ANY ((SELECT ${texts(ids)})::text[]) AND inbox = i.id)`
+           FROM (SELECT unnest((SELECT ${texts(ids)})) COLLATE "C" AS wanted ORDER BY 1) ids,
+           LATERAL (SELECT * FROM acklast.markers WHERE event_id = wanted AND inbox = i.id OFFSET 0) m)`
     : sql`NULL`;
   const row = await session.json<[number, number, boolean, KnownRow[] | null] | null>(sql`
     SELECT ${DURABLE}, ${settings},
@@ -57,6 +59,9 @@ export async function open(
   return { session, inbox, batch, hasDestination, known: ids && known };
 }
 
+/** From this many markers, a round trip costs less than leaving PostgreSQL idle. */
+const OVERLAP_FROM = 1000;
+
 /**
  * Every writer takes its locks in this order: holds, balances, rejections, the order keys of
  * pending messages, and then the rows that `flush` inserts. Each table's rows go in key order.
@@ -68,7 +73,8 @@ export class Transaction implements InboxTransaction {
   readonly known: ReadonlyMap<string, Marker>;
   readonly outbox: OutboxBuffer;
   readonly #lookedUp: boolean;
-  #writes: Statement[] = [];
+  readonly #writes: (() => Statement | readonly Statement[])[] = [];
+  #markers: { readonly insert: Statement; readonly count: number } | undefined;
 
   constructor({ session, inbox, batch, hasDestination, known }: Opening) {
     this.session = session;
@@ -79,13 +85,28 @@ export class Transaction implements InboxTransaction {
     this.#lookedUp = known !== undefined;
   }
 
-  /** Queues writes for `flush`. No two may touch the same row. */
-  write(...statements: Statement[]): void {
-    this.#writes.push(...statements);
+  /** Queues writes for `flush`, which builds them. No two may touch the same row. */
+  write(build: () => Statement | readonly Statement[]): void {
+    this.#writes.push(build);
   }
 
+  /** Inserts the markers, then makes the other writes. A small batch takes one round trip. */
   async flush(): Promise<void> {
-    const writes = [...this.#writes.splice(0), ...this.outbox.drain()];
+    const markers = this.#markers;
+    const rest = (): Statement[] => [
+      ...this.#writes.splice(0).flatMap((build) => build()),
+      ...this.outbox.drain(),
+    ];
+    let writes: Statement[];
+    if (markers && markers.count >= OVERLAP_FROM) {
+      // The rest is built while PostgreSQL is busy with the markers.
+      [, writes] = await Promise.all([
+        this.session.run(markers.insert),
+        systemClock.turn().then(rest),
+      ]);
+    } else {
+      writes = markers ? [...rest(), markers.insert] : rest();
+    }
     if (writes.length > 0) await this.session.run(together(writes));
   }
 
@@ -147,7 +168,7 @@ export class Transaction implements InboxTransaction {
     }
     if (ids.length === 0) return;
     // No ON CONFLICT: an ID that the lookup missed must undo the work that was done for it.
-    this.write(sql`
+    const insert = sql`
       INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
       SELECT CASE WHEN n <= ${processed}::int4 THEN statement_timestamp() END,
              ${this.batch}::int8, ${this.inbox}::int2, id, content, reason, detail
@@ -155,29 +176,34 @@ export class Transaction implements InboxTransaction {
         SELECT generate_series(1, ${ids.length}::int4) AS n, unnest(${texts(ids)}) AS id,
                unnest(${texts(contents)}) AS content, unnest(${texts(reasons)}) AS reason,
                unnest(${texts(details)}) AS detail
-      ) new ORDER BY id COLLATE "C"`);
+      ) new ORDER BY id COLLATE "C"`;
+    this.#markers = { insert, count: ids.length };
   }
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {
     // It gets no marker to collide with, so only a lookup can show that it is not a duplicate.
     if (!this.#lookedUp) throw new StaleReadError('a waiting event needs its ID looked up');
     const { payload } = message.delivery;
-    this.write(sql`
+    this.write(
+      () => sql`
       INSERT INTO acklast.blockers (inbox, event_id, reason, payload, envelope, since, seen_at)
       VALUES (${this.inbox}, ${message.id}, ${reason}, ${payload && Buffer.from(payload)},
               ${envelopeOf(message.delivery)}, now(), now())
-      ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`);
+      ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`,
+    );
   }
 
   /** Even a batch of duplicates writes this, so its commit too waits for a synchronous standby. */
   count({ applied, refused, duplicates, parked }: Settlement): void {
-    this.write(sql`
+    this.write(
+      () => sql`
       INSERT INTO acklast.activity AS old
       VALUES (date_trunc('second', now()), pg_backend_pid(), ${this.inbox},
               ${applied}, ${refused}, ${duplicates}, ${parked.length})
       ON CONFLICT (second, backend, inbox) DO UPDATE
         SET applied = old.applied + excluded.applied, refused = old.refused + excluded.refused,
-            duplicates = old.duplicates + excluded.duplicates, parked = old.parked + excluded.parked`);
+            duplicates = old.duplicates + excluded.duplicates, parked = old.parked + excluded.parked`,
+    );
   }
 }
 

@@ -12,7 +12,7 @@ import { integers, sql, texts } from '../database/sql.js';
 import { STOCK } from '../inbox/registry.js';
 import { open, Transaction } from '../inbox/transaction.js';
 import { balanceWrites, lockBalances } from './balances.js';
-import { NO_JIT } from './store.js';
+import { BY_INDEX } from './store.js';
 
 /** The caller has checked the names with `nameFlaw`, and that the units are a safe integer. */
 export interface ImportRow extends LineInput {
@@ -108,7 +108,7 @@ async function importPart(
   mode: ImportMode,
   report: { -readonly [Field in keyof ImportReport]: ImportReport[Field] },
 ): Promise<void> {
-  const tx = new Transaction(await open(session, STOCK, [], NO_JIT));
+  const tx = new Transaction(await open(session, STOCK, [], BY_INDEX));
   const lines = part.map(toLine);
   const books = (await lockBalances(session, lines, sql`true`)) as Books;
   const existing = [...books.balances.values()];
@@ -128,9 +128,9 @@ async function importPart(
   if (books.touched.length === 0) return;
   if (tx.outbox.hasDestination)
     announce(tx.outbox, { eventId, type: 'import', ...decision }, books);
-  tx.write(
+  tx.write(() => [
     ...balanceWrites(books, tx.batch),
     sql`INSERT INTO acklast.imports (event_id, batch, mode) VALUES (${eventId}, ${tx.batch}, ${mode})`,
-  );
+  ]);
   await tx.flush();
 }

@@ -35,19 +35,23 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
   }
 
   save(books: Books): void {
-    this.write(...holdWrites(books), ...balanceWrites(books, this.batch));
+    this.write(() => [...holdWrites(books), ...balanceWrites(books, this.batch)]);
   }
 }
 
 /** Compiling a plan takes longer than running any of the ledger's statements. */
 export const NO_JIT = sql`set_config('jit', 'off', true)`;
 
+/** Every row is wanted by its key. A scan looks cheap to the planner, but grows with the ledger. */
+export const BY_INDEX = sql`${NO_JIT}, set_config('enable_seqscan', 'off', true),
+  set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`;
+
 export function stockStore(
   database: Database,
   timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Store<LedgerTransaction> {
   // The last two free the locks of a worker that is paused or cut off. PostgreSQL 17 added the last.
-  const settings = sql`${NO_JIT},
+  const settings = sql`${BY_INDEX},
     set_config('lock_timeout', ${String(Math.ceil(timeoutMs / 2))}, true),
     set_config('statement_timeout', ${String(timeoutMs)}, true),
     set_config('idle_in_transaction_session_timeout', ${String(timeoutMs)}, true),
