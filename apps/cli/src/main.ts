@@ -4,6 +4,7 @@ import { consumeCommand, runProgram } from '@acklast/worker';
 import { Command } from 'commander';
 import { adapters } from './adapters.js';
 import { auditCommand } from './commands/audit.js';
+import { consoleCommand } from './commands/console.js';
 import { demoCommand } from './commands/demo.js';
 import { eventsCommand } from './commands/events.js';
 import { holdsCommand } from './commands/holds.js';
@@ -43,6 +44,7 @@ const groups = {
     parkedCommand(),
     outcomesCommand(),
     auditCommand(),
+    consoleCommand(),
   ],
 };
 for (const [heading, commands] of Object.entries(groups)) {

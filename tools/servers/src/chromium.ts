@@ -23,8 +23,11 @@ async function unpack(dir: string): Promise<void> {
     if (file.endsWith('.deb')) await run('dpkg-deb', ['--extract', join(archives, file), dir]);
   }
   await rm(state, { recursive: true });
-  const fonts = `<dir>${dir}/usr/share/fonts</dir><cachedir>${dir}/font-cache</cachedir>`;
-  await writeFile(join(dir, 'fonts.conf'), `<fontconfig>${fonts}</fontconfig>\n`);
+  const fonts = [
+    `<dir>${dir}/usr/share/fonts</dir><cachedir>${dir}/font-cache</cachedir>`,
+    '<match><edit name="family" mode="append_last"><string>Liberation Sans</string></edit></match>',
+  ];
+  await writeFile(join(dir, 'fonts.conf'), `<fontconfig>${fonts.join('')}</fontconfig>\n`);
 }
 
 /** Launch options for Playwright: the machine's own Chromium if it has one, or else Debian's. */

@@ -1,3 +1,4 @@
+import { SettingsError } from '@acklast/core';
 import { type Database, type InboxStatus, inboxStatus, setDestination } from '@acklast/postgres';
 import {
   addBrokerOptions,
@@ -28,7 +29,10 @@ export function outcomesCommand(): Command {
   addBrokerOptions(withCommonOptions(set)).action(move);
   withCommonOptions(off).action((flags: CommonFlags & { discardUnsent?: boolean }) =>
     writing(flags, async (database) => {
-      await setDestination(database, null, flags);
+      await setDestination(database, null, flags).catch((error: unknown) => {
+        if (error instanceof SettingsError) error.message += ' with --discard-unsent';
+        throw error;
+      });
       await printDestination(database, flags);
     }),
   );
@@ -41,6 +45,9 @@ export function outcomesCommand(): Command {
 
 async function move(name: string, flags: CommonFlags & BrokerFlags): Promise<void> {
   const { settings } = await resolveBroker(flags, adapters);
+  if (name === '' || name.includes('://')) {
+    throw new SettingsError("give the destination's name here, and its URL as --broker");
+  }
   const destination = destinationOf(settings.url, name);
   await writing(flags, async (database) => {
     await setDestination(database, destination);

@@ -1,5 +1,5 @@
 import { describeError, nameFlaw, SettingsError, StoreError } from '@acklast/core';
-import { type Database, migrate, pendingMigrations } from '@acklast/postgres';
+import { migrate, type OwnDatabase, pendingMigrations } from '@acklast/postgres';
 import {
   addDatabaseOptions,
   type DatabaseFlags,
@@ -28,7 +28,7 @@ export function ledgerName(text: string): string {
   return text;
 }
 
-type Work<T> = (database: Database) => Promise<T>;
+type Work<T> = (database: OwnDatabase) => Promise<T>;
 
 export async function connected<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
   const database = resolveDatabase(flags);

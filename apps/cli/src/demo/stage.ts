@@ -2,13 +2,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { connectDatabase, type Database, migrate } from '@acklast/postgres';
+import { connectDatabase, migrate, type OwnDatabase } from '@acklast/postgres';
 import { PGlite } from '@electric-sql/pglite';
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket';
 
 /** What stands in for a database server and a broker. */
 export interface Stage {
-  readonly database: Database;
+  readonly database: OwnDatabase;
   readonly databaseUrl: string;
   readonly brokerUrl: string;
   readonly outcomesUrl: string;

@@ -23,6 +23,7 @@ interface Header {
 
 const COLUMNS = ['sku', 'units', 'location'];
 const DELIMITERS = [',', ';', '\t', '|'];
+const TOTAL = /^((grand |sub)?totals?|sum):?$/i;
 const HEADER_WITHIN_ROWS = 100;
 const HEADER_WITHIN_CHARACTERS = 64 * 1024;
 const MAX_ROW_CHARACTERS = 1024 * 1024;
@@ -106,6 +107,7 @@ function rowReader(
 ): (cells: string[], line: number) => ImportRow {
   const [skuAt = -1, unitsAt = -1, locationAt = -1] = COLUMNS.map((name) => names.indexOf(name));
   const width = names.findLastIndex(Boolean) + 1;
+  let sum = 0;
 
   return (cells, line) => {
     function fail(column: string, value: string, flaw: string): never {
@@ -127,6 +129,9 @@ function rowReader(
     const units = readUnits(amount);
     if (typeof units !== 'number') fail('units', amount, units.flaw);
     if (units < 0 && !allowNegative) fail('units', amount, 'is negative, which needs --mode add');
+    if (units === sum && TOTAL.test(sku))
+      fail('sku', sku, 'is the sum of the rows above; remove it');
+    sum += units;
     return { line, sku, location, units };
   };
 }

@@ -16,7 +16,8 @@ export function readUnits(cell: string): number | { readonly flaw: string } {
     return { flaw: `could be thousands or a decimal; write digits alone, as in ${digits}` };
   }
   const whole = (PLAIN.exec(unsigned) ?? GROUPED.exec(unsigned))?.groups?.whole;
-  if (whole === undefined) return { flaw: 'is not a whole number; write digits alone, as in 12' };
+  if (whole === undefined)
+    return { flaw: 'is not a plain whole number; write digits alone, as in 12' };
   const units = Number(whole.replace(/\D/g, ''));
   if (units > MAX_UNITS) return { flaw: `is over the limit of ${MAX_UNITS}` };
   return units > 0 && /^[-−]/.test(cell) ? -units : units;
