@@ -50,7 +50,7 @@ export class Savepoint {
       },
       (error: unknown) => {
         this.unanswered--;
-        if (error instanceof Error && ABOUT_THE_RESULT.test(error.name)) return;
+        if (error instanceof Error && ABOUT_THE_RESULT.test(error.constructor.name)) return;
         this.#failed ??= { error };
       },
     );

@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { amqpPublisher } from '@acklast/amqp';
+import { kafkaPublisher, kafkaSource } from '@acklast/kafka';
+import type { Publisher } from '@acklast/library';
+import { natsPublisher } from '@acklast/nats';
+import type { ServiceUrls } from '@acklast/servers';
+
+/** What a check knows of the example that is running. */
+export interface Context {
+  readonly env: ServiceUrls & { readonly SOURCE: string; readonly PORT: string };
+  select(query: string): Promise<unknown[][]>;
+  /** Rejects if the example exits first. */
+  until(condition: () => Promise<boolean>): Promise<void>;
+}
+
+/** Sends `messages` and then a last one that is parked, and waits until all have been handled. */
+async function feed(context: Context, publisher: Publisher, messages: object[]): Promise<void> {
+  const all = [...messages, { invalid: true }];
+  const outgoing = all.map((each) => ({ key: 'one', payload: JSON.stringify(each) }));
+  await publisher.publish(outgoing).finally(() => publisher.close());
+  await context.until(async () => {
+    const done = await context.select(`
+      SELECT FROM acklast.parked WHERE reason = 'invalid'
+      AND NOT EXISTS (SELECT FROM acklast.pending) AND NOT EXISTS (SELECT FROM acklast.outbox)`);
+    return done.length > 0;
+  });
+}
+
+async function firstMessage(url: string, name: string): Promise<unknown> {
+  const subscription = await kafkaSource({ url, name }).open({ defaultGroup: name, warn() {} });
+  try {
+    const [first] = await subscription.receive(1, AbortSignal.timeout(60_000));
+    return JSON.parse(Buffer.from(first?.payload ?? 'null').toString());
+  } finally {
+    await subscription.close();
+  }
+}
+
+async function payments(context: Context): Promise<string> {
+  const { KAFKA_URL: url, SOURCE: name } = context.env;
+  const payment = { id: 'p-1', account: 'a-1', cents: 2500 };
+  const tooMuch = { id: 'p-2', account: 'a-1', cents: 9000 };
+  await feed(context, kafkaPublisher({ url, name }), [payment, payment, tooMuch]);
+  assert.deepEqual(await context.select('SELECT balance_cents::int FROM accounts'), [[7500]]);
+  assert.deepEqual(await context.select('SELECT event_id, reason FROM acklast.events ORDER BY 1'), [
+    ['p-1', null],
+    ['p-2', 'insufficient_funds'],
+  ]);
+  assert.deepEqual(await firstMessage(url, `${name}-receipts`), { paid: 'p-1' });
+  return 'a payment sent twice was debited once and got its receipt; an overdraft was refused';
+}
+
+async function batch(context: Context): Promise<string> {
+  const { NATS_URL: url, SOURCE: name } = context.env;
+  const views = Array.from({ length: 2000 }, (_, n) => ({ id: `v-${n}`, page: `/${n % 2}` }));
+  await feed(context, natsPublisher({ url, name }), [...views, ...views]);
+  assert.deepEqual(await context.select('SELECT views::int FROM page_views'), [[1000], [1000]]);
+  return '2,000 views, each sent twice, were counted once';
+}
+
+async function webhook({ env, select, until }: Context): Promise<string> {
+  const send = (body: object): Promise<Response> =>
+    fetch(`http://127.0.0.1:${env.PORT}`, { method: 'POST', body: JSON.stringify(body) });
+  const statusOf = async (body: object): Promise<string> =>
+    ((await (await send(body)).json()) as { status: string }).status;
+  await until(async () => (await send({}).catch(() => undefined))?.status === 400);
+  const renewal = { id: 'r-1', customer: 'c-1', months: 12 };
+  assert.equal(await statusOf({ ...renewal, sentAt: 1 }), 'applied');
+  assert.equal(await statusOf({ ...renewal, sentAt: 2 }), 'duplicate');
+  assert.equal(await statusOf({ ...renewal, months: 6 }), 'conflict');
+  assert.equal(await statusOf({ ...renewal, id: 'r-2', months: 99 }), 'refused');
+  assert.deepEqual(await select('SELECT * FROM subscriptions'), [['c-1', 12]]);
+  return 'four posts were answered applied, duplicate, conflict and refused';
+}
+
+async function drizzle(context: Context): Promise<string> {
+  const { AMQP_URL: url, SOURCE: name } = context.env;
+  const order = { id: 'o-1', customer: 'c-1', totalCents: 4200 };
+  await feed(context, amqpPublisher({ url, name }), [order, order]);
+  assert.deepEqual(await context.select('SELECT * FROM orders'), [['c-1', 4200]]);
+  return 'an order sent twice was saved once';
+}
+
+async function kysely(context: Context): Promise<string> {
+  const { NATS_URL: url, SOURCE: name } = context.env;
+  const shipment = { id: 's-1', order: 'o-1', carrier: 'post' };
+  await feed(context, natsPublisher({ url, name }), [shipment, shipment]);
+  assert.deepEqual(await context.select('SELECT * FROM shipments'), [['o-1', 'post']]);
+  return 'a shipment sent twice was booked once';
+}
+
+/** By example. Each drives the running program, asserts on its results, and says what it saw. */
+export const checks = { payments, batch, webhook, drizzle, kysely };

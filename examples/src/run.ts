@@ -1,0 +1,104 @@
+// Runs each example on real servers, as a user's own project would, and checks its results.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { databaseOf, migrate } from '@acklast/library';
+import {
+  createDatabase,
+  freePort,
+  type ServiceUrls,
+  services,
+  stoppedServices,
+  stopServices,
+  uniqueName,
+  waitFor,
+} from '@acklast/servers';
+import pg from 'pg';
+import { type Context, checks } from './checks.js';
+
+const examples = fileURLToPath(new URL('..', import.meta.url));
+const root = join(examples, '..');
+
+/** The repository is not installed in itself, so the examples run in a folder that has it. */
+function createProject(): string {
+  const project = mkdtempSync(join(tmpdir(), 'acklast-examples-'));
+  cpSync(join(examples, 'dist'), project, { recursive: true });
+  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+  mkdirSync(join(project, 'node_modules'));
+  symlinkSync(root, join(project, 'node_modules/acklast'));
+  for (const name of ['drizzle-orm', 'kysely', 'pg', 'zod']) {
+    const installed = join('node_modules', name);
+    const owner = existsSync(join(examples, installed)) ? examples : root;
+    symlinkSync(join(owner, installed), join(project, installed));
+  }
+  return project;
+}
+
+async function runExample(
+  program: string,
+  check: (context: Context) => Promise<string>,
+  urls: ServiceUrls,
+): Promise<string> {
+  const database = await createDatabase();
+  const pool = new pg.Pool({ connectionString: database.url });
+  await migrate(databaseOf(pool));
+  await pool.query(readFileSync(join(examples, 'schema.sql'), 'utf8'));
+  const env = {
+    ...urls,
+    DATABASE_URL: database.url,
+    SOURCE: uniqueName('example'),
+    PORT: String(await freePort()),
+  };
+  const child = spawn(process.execPath, [program], { env: { ...process.env, ...env } });
+  const exited = once(child, 'exit');
+  let log = '';
+  child.stderr.on('data', (text) => {
+    log += text;
+  });
+
+  async function until(condition: () => Promise<boolean>): Promise<void> {
+    await waitFor(async () => child.exitCode !== null || condition(), { what: 'its results' });
+    assert.equal(child.exitCode, null, 'the example ended early');
+  }
+  const select = async (text: string): Promise<unknown[][]> =>
+    (await pool.query({ text, rowMode: 'array' })).rows;
+
+  try {
+    const seen = await check({ env, select, until });
+    child.kill('SIGTERM');
+    assert.deepEqual(await exited, [0, null]);
+    return seen;
+  } catch (error) {
+    process.stderr.write(log);
+    throw error;
+  } finally {
+    child.kill('SIGKILL');
+    await pool.end();
+    await database.drop();
+  }
+}
+
+const ours = await stoppedServices();
+const project = createProject();
+try {
+  const urls = await services();
+  for (const [name, check] of Object.entries(checks)) {
+    console.log(`ok  ${name}: ${await runExample(join(project, `${name}.js`), check, urls)}`);
+  }
+} finally {
+  rmSync(project, { recursive: true });
+  await stopServices(ours);
+}

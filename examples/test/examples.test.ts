@@ -1,0 +1,44 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+const read = (path) => readFileSync(join(root, path), 'utf8');
+const programs = readdirSync(join(root, 'examples/src')).filter((file) =>
+  read(`examples/src/${file}`).includes("from 'acklast'"),
+);
+
+test('every example runs on real servers and gives its results', async () => {
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    join(root, 'examples/dist/run.js'),
+  ]);
+  const passed = [...stdout.matchAll(/^ok {2}(\w+):/gm)].map(([, name]) => `${name}.ts`);
+  expect(passed.sort()).toEqual(programs.sort());
+}, 240_000);
+
+const MARKED = /<!-- example: (\S+) -->\n+```ts\n(.*?)```/gs;
+const unindented = (text) => `\n${text}`.replace(/^ +/gm, '');
+const pages = [
+  'README.md',
+  ...readdirSync(join(root, 'docs')).map((file) => `docs/${file}`),
+].filter((page) => page.endsWith('.md') && existsSync(join(root, page)));
+
+test("a block marked as an example's is a run of its lines", () => {
+  for (const page of pages) {
+    const blocks = [...read(page).matchAll(MARKED)];
+    expect(blocks, page).toHaveLength(read(page).match(/^<!-- example:/gm)?.length ?? 0);
+    for (const [, file, code] of blocks) {
+      expect(unindented(read(`examples/src/${file}`)), page).toContain(unindented(code));
+    }
+  }
+});
+
+test("the library's page quotes every example, and has no other code", () => {
+  const page = read('docs/library.md');
+  const quoted = [...page.matchAll(MARKED)].map(([, file]) => file);
+  expect(new Set(quoted)).toEqual(new Set(programs));
+  expect(page.match(/^```(ts|js)/gm)).toHaveLength(quoted.length);
+});
