@@ -1,10 +1,10 @@
 // Fills a folder with one built worker and only what it needs: stage-worker.js BROKER FOLDER
 import { execFileSync } from 'node:child_process';
-import { cpSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { publishedWorkspaces, root } from './workspaces.js';
 
-const [broker, target] = process.argv.slice(2);
+const [broker, target = ''] = process.argv.slice(2);
 const workspaces = publishedWorkspaces();
 const worker = workspaces.find(({ path }) => path === `apps/${broker}-worker`);
 if (!worker || !target) throw new Error('Usage: stage-worker.js kafka|amqp|nats FOLDER');
@@ -17,15 +17,24 @@ for (const { manifest } of needed) {
   }
 }
 
-const entries = [...needed].flatMap(({ path, manifest }) =>
-  ['package.json', ...(manifest.files ?? [])].map((entry) => join(path, entry)),
-);
-for (const entry of ['package.json', 'package-lock.json', 'LICENSE', ...entries]) {
-  cpSync(join(root, entry), join(target, entry), { recursive: true });
+function copy(path: string): void {
+  cpSync(join(root, path), join(target, path), { recursive: true });
 }
 
-const onlyNeeded = [...needed].map(({ path }) => `--workspace=${path}`);
-execFileSync('npm', ['ci', '--omit=dev', '--ignore-scripts', '--no-audit', ...onlyNeeded], {
+function writeManifest(path: string, manifest: object): void {
+  writeFileSync(join(target, path, 'package.json'), JSON.stringify(manifest));
+}
+
+copy('LICENSE');
+copy('package-lock.json');
+writeManifest('.', { private: true, workspaces: [...needed].map(({ path }) => path) });
+for (const { path, manifest } of needed) {
+  for (const entry of manifest.files ?? []) copy(join(path, entry));
+  writeManifest(path, { ...manifest, devDependencies: undefined });
+}
+
+// `npm ci` wants every workspace of the lock. This drops the others and keeps the locked versions.
+execFileSync('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund'], {
   cwd: target,
   stdio: 'inherit',
 });

@@ -1,0 +1,27 @@
+// The inbox and the ledger, and from the core what an adapter's author needs.
+export {
+  type Adapter,
+  type BrokerSettings,
+  connectOnDemand,
+  type Delivery,
+  describeError,
+  MAX_MESSAGE_BYTES,
+  Mailbox,
+  type Observer,
+  type Outcome,
+  type OutgoingMessage,
+  type ParkReason,
+  type PublisherConnection,
+  parseServerUrl,
+  type RefusalReason,
+  type RetryPolicy,
+  type ServerUrl,
+  type Settled,
+  type SourceContext,
+  type SourceSettings,
+  type Subscription,
+  type TlsSettings,
+  type TraceContext,
+  Wakeup,
+} from '@acklast/core';
+export * from '@acklast/postgres';
