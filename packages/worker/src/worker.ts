@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import type { Observer } from '@acklast/core';
 import { migrate, runLedger, whenReachable } from '@acklast/postgres';
 import { createLogger, Reporter } from './observe/log.js';
@@ -12,6 +13,8 @@ import type { Shutdown } from './shutdown.js';
 
 /** Saying goodbye to a silent server must not hold up the exit. */
 const CLOSE_MS = 1000;
+/** Left alone, V8 lets a busy heap grow to four times what is live before it collects. */
+const HEAP_GROWTH_PERCENT = 120;
 
 /** Checks every setting that it can without a server, then runs the ledger until it is stopped. */
 export async function runWorker(
@@ -21,6 +24,7 @@ export async function runWorker(
 ): Promise<void> {
   const { group, from, prefetch, leaseMs, onRefusal, batchSize, untilIdle, listen } = flags;
   const { stop } = shutdown;
+  setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
   const database = resolveDatabase(flags);
   const broker = await resolveBroker(flags, adapters);
   const source = broker.adapter.source({ ...broker.settings, group, from, prefetch, leaseMs });

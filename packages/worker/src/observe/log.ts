@@ -81,8 +81,7 @@ export class Reporter {
     for (const { reason } of parked) this.#parked[reason] = (this.#parked[reason] ?? 0) + 1;
     if (!blocked) return;
     const message = describeBlocked(blocked);
-    const fix =
-      'add stock with `acklast stock import FILE --mode add`, or restart with --on-refusal record';
+    const fix = 'run `acklast stock import FILE --mode add`, or `acklast events refuse ID`';
     this.#warn(message, message, { eventId: blocked.message.id, fix });
   }
 
