@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { Decompress as ZstdStream } from 'fzstd';
+import * as zstd from '@bokuweb/zstd-wasm';
 import { decompressFrameSync } from 'lz4-napi';
 import { uncompressSync } from 'snappy';
 
@@ -8,6 +8,7 @@ const MAX_BATCH_BYTES = MAX_BATCH_MIB * 1024 * 1024;
 const TOO_LARGE = `it expands to more than ${MAX_BATCH_MIB} MiB`;
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
+const ZSTD_OUTPUT_TOO_SMALL = 'code -70';
 
 /** Indexed by the codec's number in a record batch. */
 const CODECS: readonly ((bytes: Buffer) => Buffer)[] = [
@@ -17,6 +18,14 @@ const CODECS: readonly ((bytes: Buffer) => Buffer)[] = [
   (bytes) => decompressFrameSync(bytes),
   unzstd,
 ];
+
+let loading: Promise<void> | undefined;
+
+/** Must have resolved before the first `decompress`. */
+export function loadCodecs(): Promise<void> {
+  loading ??= zstd.init();
+  return loading;
+}
 
 export function decompress(codec: number, bytes: Buffer): Buffer {
   const expanded = CODECS[codec]?.(bytes);
@@ -48,12 +57,13 @@ function unsnappy(bytes: Buffer): Buffer {
 }
 
 function unzstd(bytes: Buffer): Buffer {
-  const blocks: Uint8Array[] = [];
-  let size = 0;
-  new ZstdStream((block) => {
-    size += block.length;
-    if (size > MAX_BATCH_BYTES) throw new Error(TOO_LARGE);
-    blocks.push(block);
-  }).push(bytes, true);
-  return Buffer.concat(blocks);
+  try {
+    // The limit only reserves address space in the WebAssembly heap.
+    const { buffer, byteOffset, length } = zstd.decompress(bytes, {
+      defaultHeapSize: MAX_BATCH_BYTES,
+    });
+    return Buffer.from(buffer, byteOffset, length);
+  } catch (error) {
+    throw String(error).endsWith(ZSTD_OUTPUT_TOO_SMALL) ? new Error(TOO_LARGE) : error;
+  }
 }

@@ -3,8 +3,8 @@
  *
  * The adapter takes kafkajs's connection, SASL and request layer and leaves out its consumer and
  * producer. That consumer delivers aborted records when aborts overlap, stops fetching and
- * heartbeating while a batch is handled, and can crash silently. Both spend more CPU on a record
- * than the rest of a worker does.
+ * heartbeating while a batch is handled, and can crash silently. That producer takes time that
+ * grows with the square of the number of messages.
  */
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';

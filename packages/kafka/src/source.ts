@@ -1,5 +1,6 @@
 import { SettingsError, type Source, type SourceContext, type SourceSettings } from '@acklast/core';
 import { Cluster } from './cluster.js';
+import { loadCodecs } from './codecs.js';
 import { explain } from './errors.js';
 import { Group } from './group.js';
 import { parseTarget, positive } from './settings.js';
@@ -22,6 +23,7 @@ export function kafkaSource(settings: SourceSettings): Source {
     const group = new Group(cluster, settings.group ?? context.defaultGroup, leaseMs);
     const subscription = new KafkaSubscription(cluster, group, { prefetch, leaseMs, context });
     try {
+      await loadCodecs();
       await ensureTopic(cluster);
       await refuseCompaction(cluster, context);
       await group.connect();

@@ -2,7 +2,10 @@ import { createHook } from 'node:async_hooks';
 import { SettingsError } from '@acklast/core';
 import { freePort, uniqueName, waitFor } from '@acklast/servers';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Cluster } from '../src/cluster.js';
+import { Group } from '../src/group.js';
 import { kafkaSource } from '../src/index.js';
+import { parseTarget } from '../src/settings.js';
 import { numbered, publish, sharedBroker, subscribe, text } from './support.js';
 
 const { url, kafka, admin, newTopic, producer, committed, members } = await sharedBroker();
@@ -69,8 +72,11 @@ describe('offsets', () => {
   test('past the end of the log resume at the earliest', async () => {
     const topic = newTopic();
     await publish(topic, numbered(3));
-    const partitions = [{ partition: 0, offset: '50' }];
-    await admin.setOffsets({ groupId: topic.name, topic: topic.name, partitions });
+    const cluster = new Cluster(parseTarget(topic));
+    onTestFinished(() => cluster.close());
+    const outsider = new Group(cluster, topic.name, 10_000);
+    await outsider.connect();
+    await outsider.commit(new Map([[0, 50]]));
     const consumer = await subscribe(topic);
     expect(await consumer.settle(3)).toEqual(numbered(3));
     expect(consumer.warnings).toMatchObject([{ details: { offset: 50, earliest: 0 } }]);
