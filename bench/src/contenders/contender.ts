@@ -1,0 +1,40 @@
+import type { BrokerSettings } from '@acklast/core';
+import type { BrokerName } from '../brokers/index.js';
+import type { Ledger } from '../ledgers.js';
+import type { Options } from '../options.js';
+import type { Workload } from '../workloads/load.js';
+import type { Running } from './process.js';
+
+/** What is tuned. The pool, and a Spring listener's partitions, follow the concurrency. */
+export interface Settings {
+  readonly concurrency?: number;
+  readonly batch?: number;
+  readonly listener?: 'polling' | 'replication';
+}
+
+/** What a peer's process is told, as JSON in the variable ASSIGNMENT. */
+export interface Assignment {
+  readonly broker: BrokerName;
+  readonly source: BrokerSettings;
+  readonly group: string;
+  readonly databaseUrl: string;
+  readonly settings: Settings;
+}
+
+export interface Launch extends Assignment {
+  readonly workload: Workload;
+  readonly options: Options;
+  /** The name of the destination for outcomes. */
+  readonly outcomes?: string | undefined;
+}
+
+export interface Contender {
+  readonly title: string;
+  readonly ledger: Ledger;
+  supports(broker: BrokerName, workload: Workload): boolean;
+  start(launch: Launch): Promise<Running>;
+  /** Whether each unit of concurrency is a group member with a partition of its own. */
+  readonly memberPerThread?: boolean;
+  /** Whether its next start has code left to compile that takes longer than the usual warm-up. */
+  isCold?(): boolean;
+}

@@ -1,0 +1,123 @@
+import { databaseOf, importStock, migrate } from '@acklast/postgres';
+import type pg from 'pg';
+import { DatabaseSetup } from 'pg-transactional-outbox';
+import type { StockLine } from './workloads/load.js';
+
+/** Where a contender keeps its results, and the queries that the audit reads them with. */
+export interface Ledger {
+  create(pool: pg.Pool): Promise<unknown>;
+  /** Forgets every event, and leaves only this stock. */
+  reset(pool: pg.Pool, stock: Iterable<StockLine>): Promise<unknown>;
+  /** Selects `event_id`, `refused` and `at`. */
+  readonly events: string;
+  /** Selects `at` for each message that was set aside. */
+  readonly parked?: string;
+  /** Selects `sku`, `available` and `held`. */
+  readonly stock?: string;
+  /** Selects a row while work is left after the acknowledgement. */
+  readonly unfinished?: string;
+  /** The table with a row for each `event_id`, written by the transaction that settled it. */
+  readonly markers: string;
+}
+
+const ACKLAST_TABLES = [
+  'markers',
+  'rejections',
+  'balances',
+  'journal',
+  'imports',
+  'holds',
+  'outbox',
+]
+  .map((table) => `acklast.${table}`)
+  .join();
+
+export const acklastLedger: Ledger = {
+  create: (pool) => migrate(databaseOf(pool)),
+  async reset(pool, stock) {
+    await pool.query(`TRUNCATE ${ACKLAST_TABLES}`);
+    await importStock(
+      databaseOf(pool),
+      Array.from(stock, (row, line) => ({ ...row, line })),
+    );
+    await pool.query('ANALYZE acklast.balances');
+  },
+  events: `SELECT event_id, outcome = 'refused' AS refused, settled_at AS at FROM acklast.events`,
+  parked: 'SELECT parked_at AS at FROM acklast.parked',
+  stock: 'SELECT sku, available, held FROM acklast.stock',
+  unfinished: 'SELECT FROM acklast.outbox',
+  markers: 'acklast.markers',
+};
+
+// The same kind of key as acklast's, and the same room for updates in place.
+const PEER_SCHEMA = `
+  CREATE TABLE stock (sku text COLLATE "C" PRIMARY KEY, available bigint NOT NULL)
+    WITH (fillfactor = 40);
+  CREATE TABLE processed (
+    at timestamptz NOT NULL DEFAULT now(),
+    units integer NOT NULL,
+    refused boolean NOT NULL DEFAULT false,
+    event_id text COLLATE "C" PRIMARY KEY,
+    sku text NOT NULL
+  );
+  CREATE TABLE rejected (at timestamptz NOT NULL DEFAULT now(), payload text)`;
+
+export const peerLedger: Ledger = {
+  create: (pool) => pool.query(PEER_SCHEMA),
+  async reset(pool, stock) {
+    const rows = [...stock];
+    await pool.query('TRUNCATE stock, processed, rejected');
+    await pool.query('INSERT INTO stock SELECT * FROM unnest($1::text[], $2::bigint[])', [
+      rows.map(({ sku }) => sku),
+      rows.map(({ units }) => units),
+    ]);
+    await pool.query('ANALYZE stock');
+  },
+  events: 'SELECT event_id, refused, at FROM processed',
+  parked: 'SELECT at FROM rejected',
+  stock: 'SELECT sku, available, 0 AS held FROM stock',
+  markers: 'processed',
+};
+
+export const idLedger: Ledger = {
+  create: (pool) => pool.query('CREATE TABLE ids (event_id text COLLATE "C" PRIMARY KEY)'),
+  reset: (pool) => pool.query('TRUNCATE ids'),
+  events: 'SELECT event_id, false AS refused, now() AS at FROM ids',
+  markers: 'ids',
+};
+
+/** The library's markers beside the peers' stock table. */
+export const libraryLedger: Ledger = {
+  ...acklastLedger,
+  create: (pool) => Promise.all([acklastLedger.create(pool), peerLedger.create(pool)]),
+  async reset(pool, stock) {
+    await pool.query(`TRUNCATE ${ACKLAST_TABLES}`);
+    await peerLedger.reset(pool, stock);
+  },
+  stock: peerLedger.stock,
+};
+
+/** The inbox of `pg-transactional-outbox`. Its polling indexes are made only if it polls. */
+export const packageLedger: Ledger = {
+  async create(pool) {
+    await peerLedger.create(pool);
+    await pool.query(DatabaseSetup.dropAndCreateTable(PACKAGE_INBOX));
+  },
+  async reset(pool, stock) {
+    await pool.query('TRUNCATE inbox');
+    await peerLedger.reset(pool, stock);
+  },
+  events: 'SELECT id::text AS event_id, false AS refused, processed_at AS at FROM inbox',
+  stock: peerLedger.stock,
+  unfinished: 'SELECT FROM inbox WHERE processed_at IS NULL',
+  markers: 'inbox',
+};
+
+export const PACKAGE_INBOX = {
+  outboxOrInbox: 'inbox',
+  database: '',
+  schema: 'public',
+  table: 'inbox',
+  listenerRole: '',
+  nextMessagesName: 'next_inbox_messages',
+} as const;

@@ -1,0 +1,30 @@
+import { amqpSource } from '@acklast/amqp';
+import type { Source } from '@acklast/core';
+import { kafkaSource } from '@acklast/kafka';
+import { natsSource } from '@acklast/nats';
+import pg from 'pg';
+import { z } from 'zod/v4';
+import type { Assignment } from '../contenders/contender.js';
+
+export const assignment: Assignment = JSON.parse(process.env.ASSIGNMENT ?? '');
+
+export const reservation = z.object({
+  eventId: z.string().min(1),
+  sku: z.string().min(1),
+  units: z.number().int().positive(),
+});
+export type Reservation = z.infer<typeof reservation>;
+
+/** The handler that every peer and library runs for a message. */
+export const DEBIT =
+  'UPDATE stock SET available = available - $2 WHERE sku = $1 AND available >= $2';
+
+export function createPool(max?: number): pg.Pool {
+  return new pg.Pool({ connectionString: assignment.databaseUrl, max, idleTimeoutMillis: 0 });
+}
+
+/** The assigned source, through acklast's own adapter with its default settings. */
+export function adapterSource(): Source {
+  const sources = { kafka: kafkaSource, amqp: amqpSource, nats: natsSource };
+  return sources[assignment.broker]({ ...assignment.source, group: assignment.group });
+}

@@ -1,0 +1,118 @@
+import { BROKERS } from '../brokers/index.js';
+
+/** A figure, or the ratio of two, and what it is held to. Keys are those of `keyOf`. */
+export interface Target {
+  readonly title: string;
+  readonly of: string;
+  readonly over?: string;
+  readonly must?: number;
+  readonly goal?: number;
+  /** Lower is better. */
+  readonly atMost?: boolean;
+}
+
+type Bounds = Pick<Target, 'must' | 'goal'>;
+
+const NAMES: Record<string, string> = { kafka: 'Kafka', amqp: 'RabbitMQ', nats: 'JetStream' };
+
+export function brokerTitle(broker: string): string {
+  return NAMES[broker] ?? broker;
+}
+
+function toPeer(
+  peer: string,
+  title: string,
+  broker: string,
+  bounds: Record<string, Bounds>,
+): Target[] {
+  return Object.entries(bounds).map(([workload, bound]) => ({
+    title: `To ${title}, ${brokerTitle(broker)}, ${workload === 'hot' ? 'hot SKU' : '10,000 SKUs'}`,
+    of: `headline/${broker}/${workload}/acklast`,
+    over: `headline/${broker}/${workload}/${peer}`,
+    ...bound,
+  }));
+}
+
+function toClean(
+  workload: string,
+  title: string,
+  bounds: Bounds = {},
+  suite = 'workloads',
+): Target[] {
+  return BROKERS.map((broker) => ({
+    title: `${title}, ${brokerTitle(broker)}`,
+    of: `${suite}/${broker}/${workload}/acklast`,
+    over: `${suite}/${broker}/uniform/acklast`,
+    ...bounds,
+  }));
+}
+
+function library(api: string, peer: string, title: string, must: number): Target[] {
+  return BROKERS.map((broker) => ({
+    title: `${title}, ${brokerTitle(broker)}`,
+    of: `library/${broker}/uniform/${api}`,
+    over: `library/${broker}/uniform/${peer}`,
+    must,
+  }));
+}
+
+function ceilings(broker: string): Target[] {
+  const on = brokerTitle(broker);
+  const [slow, large] = [`latency/${broker}/p99-at-100`, `memory/${broker}/large/acklast`];
+  return [
+    {
+      title: `p99 at 100 a second, to a transaction per message, ${on}`,
+      of: `${slow}/acklast`,
+      over: `${slow}/per-message`,
+      must: 1.5,
+    },
+    {
+      title: `p99 at 10,000 a second, ms, ${on}`,
+      of: `latency/${broker}/p99-at-10000/acklast`,
+      must: 100,
+    },
+    { title: `Peak memory on the large backlog, MB, ${on}`, of: large, must: 300 },
+    {
+      title: `Peak memory, to that on a tenth of the backlog, ${on}`,
+      of: large,
+      over: `memory/${broker}/small/acklast`,
+    },
+  ].map((target) => ({ ...target, atMost: true }));
+}
+
+export const TARGETS: Target[] = [
+  ...toPeer('spring-record', 'Spring per record', 'kafka', {
+    uniform: { must: 15, goal: 30 },
+    hot: { must: 40, goal: 75 },
+  }),
+  ...toPeer('spring-batch', 'Spring per poll', 'kafka', {
+    uniform: { must: 1.2, goal: 2 },
+    hot: { must: 2, goal: 4 },
+  }),
+  ...BROKERS.flatMap((broker) =>
+    toPeer('per-message', 'a transaction per message', broker, {
+      uniform: { must: 10, goal: 20 },
+      hot: { must: 25, goal: 40 },
+    }),
+  ),
+  ...BROKERS.flatMap((broker) =>
+    toPeer('limit', 'the limit', broker, { uniform: { must: 0.5, goal: 0.7 } }),
+  ),
+  ...toClean('duplicates', '20% duplicates to the clean run', { must: 0.7, goal: 0.9 }),
+  ...toClean('bad', '1% bad messages to the clean run', { must: 0.7, goal: 0.9 }),
+  ...toClean('workers-4', '4 workers to 1', { must: 0.8, goal: 1 }),
+  ...toClean('outcomes', 'Outcomes on to off', { must: 0.5 }),
+  ...toClean('metrics', 'Metrics on to off', { must: 0.95 }),
+  ...toClean('tracing', 'Tracing on to off', { must: 0.95 }),
+  ...toClean('big-ledger', 'The big ledger to an empty one', {}, 'big-ledger'),
+  ...library('library-message', 'outbox-package', '`handle` to pg-transactional-outbox', 2),
+  ...library('library-message', 'per-message', '`handle` to a transaction per message', 1),
+  ...library('library-batch', 'per-message', '`handleBatch` to a transaction per message', 10),
+  ...BROKERS.flatMap(ceilings),
+  ...['events show', 'stock history'].map((query) => ({
+    title: `\`${query}\` on the big ledger, ms`,
+    of: `queries//${query}/acklast`,
+    must: 100,
+    atMost: true,
+  })),
+];

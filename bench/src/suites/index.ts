@@ -1,0 +1,26 @@
+import { expiry, relay, workerStart } from './background.js';
+import { audit, commandStart, publish, stockImport } from './commands.js';
+import { suiteOf } from './jobs.js';
+import { latency } from './latency.js';
+import { memory } from './memory.js';
+import { queries } from './queries.js';
+import { inTurn, type Suite } from './suite.js';
+import { bigLedgerRate, headline, library, orders, workloads } from './throughput.js';
+
+/** In the order that `all` runs them: the big ledger's writes would disturb what came after it. */
+export const SUITES: Record<string, Suite> = {
+  headline,
+  workloads,
+  orders,
+  library,
+  latency,
+  memory,
+  publish: suiteOf(publish),
+  import: suiteOf(stockImport),
+  audit: suiteOf(audit),
+  relay: suiteOf(relay),
+  expiry: suiteOf(expiry),
+  'start-up': (options) => inTurn([workerStart, commandStart].map((job) => suiteOf(job)(options))),
+  queries,
+  'big-ledger': bigLedgerRate,
+};

@@ -1,0 +1,142 @@
+import { BROKERS, type BrokerName } from '../brokers/index.js';
+import { type Defer, withCleanup } from '../cleanup.js';
+import { CONTENDERS, type ContenderName } from '../contenders/index.js';
+import { serverWith } from '../database.js';
+import { type Entry, Lane } from '../lane.js';
+import { DEFAULT_ROUNDS, type Options } from '../options.js';
+import type { Results, Subject } from '../report/results.js';
+import { WORKLOADS, workloadNamed } from '../workloads/index.js';
+import { inTurn, type Plan, type Suite } from './suite.js';
+
+/** What a run costs besides its timed part, as a share of that part: filling and auditing. */
+const OVERHEAD: Record<BrokerName, number> = { kafka: 0.6, amqp: 1.3, nats: 0.9 };
+
+interface Selection {
+  readonly brokers: readonly BrokerName[];
+  readonly workloads: readonly string[];
+  readonly contenders: readonly ContenderName[];
+}
+
+/** Every supported combination of the suite's lists, or of those on the command line. */
+function select(defaults: Selection, options: Options): Entry[] {
+  const contenders = (options.contender as ContenderName[] | undefined) ?? defaults.contenders;
+  return (options.broker ?? defaults.brokers).flatMap((broker) =>
+    (options.workload ?? defaults.workloads).flatMap((name) => {
+      const workload = workloadNamed(name, options);
+      const needsAcklast =
+        workload.bigLedger || workload.outcomes || workload.metrics || workload.tracing;
+      return contenders
+        .filter((contender) => CONTENDERS[contender].supports(broker, workload))
+        .filter((contender) => contender === 'acklast' || !needsAcklast)
+        .filter((contender) => contender !== 'limit' || name === 'uniform' || options.contender)
+        .map((contender) => ({ broker, workload: name, contender }));
+    }),
+  );
+}
+
+export function laneSeconds(
+  { broker }: Pick<Entry, 'broker'>,
+  options: Options,
+  rounds: number,
+): number {
+  return 2 + (options.warmUp + rounds * options.seconds) * (1 + OVERHEAD[broker]);
+}
+
+/** The package's faster listener reads the write-ahead log, so those beside it share that setting. */
+export async function serverFor(
+  entries: readonly Entry[],
+  defer: Defer,
+): Promise<string | undefined> {
+  const replicates = entries.some(({ contender }) => contender === 'outbox-package');
+  return replicates ? serverWith({ wal_level: 'logical' }, defer) : undefined;
+}
+
+/** Warms up each entry, and then runs them in turn, round after round. */
+function heat(suite: string, entries: readonly Entry[], options: Options): Plan {
+  const { rounds = DEFAULT_ROUNDS } = options;
+  async function run(results: Results, defer: Defer): Promise<void> {
+    const serverUrl = await serverFor(entries, defer);
+    const lanes = new Map<Lane, Subject>();
+    for (const entry of entries) {
+      const lane = new Lane({ ...entry, serverUrl }, options);
+      const { workload, settings } = lane;
+      const subject = {
+        suite,
+        ...entry,
+        title: workload.title,
+        unit: 'events/s',
+        settings,
+      } as const;
+      const prepare = (): Promise<void> => lane.open(defer).then(() => lane.warmUp());
+      if (await results.attempt([subject], prepare)) lanes.set(lane, subject);
+    }
+    for (let round = 0; round < rounds; round++) {
+      for (const [lane, subject] of lanes) {
+        const counted = await results.attempt([subject], async () => {
+          const { perSecond, messages } = await lane.run();
+          results.add(subject, perSecond, messages);
+        });
+        if (!counted) lanes.delete(lane);
+      }
+    }
+    for (const [lane, subject] of lanes) await results.attempt([subject], () => lane.stop());
+  }
+  return {
+    seconds: entries.reduce((total, entry) => total + laneSeconds(entry, options, rounds), 0),
+    run: (results) => withCleanup((defer) => run(results, defer)),
+  };
+}
+
+/** One heat for each group of entries that are compared with each other. */
+function heats(suite: string, defaults: Selection, groupOf: (entry: Entry) => string): Suite {
+  return (options) => {
+    const entries = select(defaults, options);
+    const groups = [...new Set(entries.map(groupOf))];
+    const members = (group: string): Entry[] => entries.filter((entry) => groupOf(entry) === group);
+    return inTurn(groups.map((group) => heat(suite, members(group), options)));
+  };
+}
+
+const byWorkload = ({ broker, workload }: Entry): string => `${broker}/${workload}`;
+
+export const headline = heats(
+  'headline',
+  {
+    brokers: BROKERS,
+    workloads: ['uniform', 'hot'],
+    contenders: ['acklast', 'spring-record', 'spring-batch', 'per-message', 'limit'],
+  },
+  byWorkload,
+);
+
+export const workloads = heats(
+  'workloads',
+  {
+    brokers: ['kafka'],
+    workloads: WORKLOADS.filter((name) => !['hot', 'big-ledger', 'orders'].includes(name)),
+    contenders: ['acklast'],
+  },
+  ({ broker }) => broker,
+);
+
+export const orders = heats(
+  'orders',
+  { brokers: BROKERS, workloads: ['orders'], contenders: ['acklast'] },
+  byWorkload,
+);
+
+export const library = heats(
+  'library',
+  {
+    brokers: ['kafka'],
+    workloads: ['uniform'],
+    contenders: ['library-message', 'library-batch', 'per-message', 'outbox-package'],
+  },
+  byWorkload,
+);
+
+export const bigLedgerRate = heats(
+  'big-ledger',
+  { brokers: ['kafka'], workloads: ['uniform', 'big-ledger'], contenders: ['acklast'] },
+  ({ broker }) => broker,
+);

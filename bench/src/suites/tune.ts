@@ -1,0 +1,100 @@
+import { median } from 'simple-statistics';
+import { BROKERS, type BrokerName } from '../brokers/index.js';
+import { withCleanup } from '../cleanup.js';
+import type { Settings } from '../contenders/contender.js';
+import type { ContenderName } from '../contenders/index.js';
+import { recordTuning } from '../contenders/tuning.js';
+import { type Entry, Lane } from '../lane.js';
+import type { Options } from '../options.js';
+import type { Subject } from '../report/results.js';
+import { inTurn, type Plan, type Suite, task } from './suite.js';
+import { laneSeconds, serverFor } from './throughput.js';
+
+/** A sweep runs each setting for this share of the usual warm-up and run. */
+const BREVITY = 0.4;
+
+type Sweep = [ContenderName, readonly BrokerName[], workload: string, Settings[]];
+
+const threads = (...counts: number[]): Settings[] => counts.map((concurrency) => ({ concurrency }));
+const batches = (...pairs: [number, number][]): Settings[] =>
+  pairs.map(([concurrency, batch]) => ({ concurrency, batch }));
+
+// A hot SKU is in one Kafka partition, so a Spring listener has no use for a second thread.
+const SWEEPS: Sweep[] = [
+  ['spring-record', ['kafka'], 'uniform', threads(8, 16, 32, 64)],
+  ['spring-batch', ['kafka'], 'uniform', batches([2, 2000], [2, 10_000], [2, 30_000], [4, 10_000])],
+  ['spring-batch', ['kafka'], 'hot', batches([1, 2000], [1, 10_000], [1, 30_000])],
+  ['per-message', BROKERS, 'uniform', threads(8, 24, 64)],
+  ['per-message', BROKERS, 'hot', threads(1, 2, 4)],
+  ['limit', BROKERS, 'uniform', batches([1, 10_000], [2, 3000], [2, 10_000])],
+  [
+    'outbox-package',
+    ['kafka'],
+    'uniform',
+    [
+      { listener: 'replication', concurrency: 8 },
+      { listener: 'replication', concurrency: 24 },
+      { listener: 'polling', concurrency: 16, batch: 200 },
+      { listener: 'polling', concurrency: 16, batch: 1000 },
+    ],
+  ],
+];
+
+function subjectOf(entry: Entry, settings: Settings): Subject {
+  const variant = Object.values(settings).join('-');
+  const title = entry.workload;
+  return {
+    suite: 'tune',
+    ...entry,
+    workload: `${title} ${variant}`,
+    title,
+    unit: 'events/s',
+    settings,
+  };
+}
+
+function sweep(entry: Entry, candidates: Settings[], options: Options): Plan {
+  const { rounds = 1 } = options;
+  const seconds = candidates.length * laneSeconds(entry, options, rounds);
+  const subjects = candidates.map((settings) => subjectOf(entry, settings));
+  return task(subjects, seconds, async (results, defer) => {
+    const serverUrl = await serverFor([entry], defer);
+    let best = 0;
+    for (const settings of candidates) {
+      const subject = subjectOf(entry, settings);
+      const lane = new Lane({ ...entry, settings, serverUrl }, options);
+      const rates: number[] = [];
+      const counted = await results.attempt([subject], () =>
+        withCleanup(async (deferLane) => {
+          await lane.open(deferLane);
+          await lane.warmUp();
+          while (rates.length < rounds) {
+            const { perSecond, messages } = await lane.run();
+            rates.push(perSecond);
+            results.add(subject, perSecond, messages);
+          }
+        }),
+      );
+      if (!counted || median(rates) <= best) continue;
+      best = median(rates);
+      recordTuning(`${entry.contender}/${entry.broker}/${entry.workload}`, settings);
+    }
+  });
+}
+
+/** Tries each peer's settings, and records the best as its defaults. */
+export const tune: Suite = (options) => {
+  const brief = {
+    ...options,
+    seconds: options.seconds * BREVITY,
+    warmUp: options.warmUp * BREVITY,
+  };
+  const plans = SWEEPS.flatMap(([contender, brokers, workload, candidates]) =>
+    brokers
+      .filter((broker) => options.broker?.includes(broker) ?? true)
+      .filter(() => options.contender?.includes(contender) ?? true)
+      .filter(() => options.workload?.includes(workload) ?? true)
+      .map((broker) => sweep({ contender, broker, workload }, candidates, brief)),
+  );
+  return inTurn(plans);
+};

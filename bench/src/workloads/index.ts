@@ -1,0 +1,69 @@
+import type { Options } from '../options.js';
+import type { Workload } from './load.js';
+import { realOrders } from './orders.js';
+import {
+  halfRefused,
+  holdsWithConfirms,
+  multiLine,
+  PLENTY,
+  reservations,
+  SKUS,
+  skewedSku,
+  stockOf,
+  traced,
+  withBadMessages,
+  withDuplicates,
+} from './synthetic.js';
+
+const MILLION = 1_000_000;
+
+export const uniform: Workload = {
+  title: '10,000 SKUs',
+  bare: true,
+  stock: () => stockOf(SKUS),
+  load: (size) => reservations(size),
+};
+
+/** How each workload differs from the uniform one. */
+const variations: Record<string, Partial<Workload>> = {
+  uniform: {},
+  hot: { title: 'One hot SKU', load: (size) => reservations(size, () => 0) },
+  skewed: {
+    title: 'A million SKUs, Zipf-distributed',
+    stock: () => stockOf(MILLION),
+    load: (size) => reservations(size, () => skewedSku(MILLION)),
+    keepsLedger: true,
+  },
+  duplicates: { title: '20% duplicates', load: withDuplicates },
+  replay: { title: 'A full replay', replays: true },
+  refused: {
+    title: 'Half refused',
+    stock: () => stockOf(SKUS, (index) => (index % 2 ? 0 : PLENTY)),
+    load: halfRefused,
+  },
+  bad: { title: '1% bad messages', load: withBadMessages },
+  'multi-line': { title: 'Orders of 5 lines', bare: false, load: (size) => multiLine(size, 5) },
+  holds: { title: 'Holds with confirms', bare: false, load: holdsWithConfirms },
+  'workers-2': { title: '2 workers', workers: 2 },
+  'workers-4': { title: '4 workers', workers: 4 },
+  delay: { title: '2 ms more round trip to the database', databaseDelayMs: 2 },
+  outcomes: { title: 'Outcomes on, until the outbox is empty', outcomes: true },
+  metrics: { title: 'Metrics on, scraped each second', metrics: true },
+  tracing: {
+    title: 'Tracing on, with a sampled context on every message',
+    tracing: true,
+    load: (size) => traced(reservations(size)),
+  },
+  'big-ledger': { title: 'On the big ledger', bigLedger: true, keepsLedger: true },
+};
+
+export const WORKLOADS = [...Object.keys(variations), 'orders'];
+
+let orders: Workload | undefined;
+
+export function workloadNamed(name: string, options: Options): Workload {
+  if (name !== 'orders') return { ...uniform, ...variations[name] };
+  if (!options.orders) throw new Error('the orders workload needs --orders FILE');
+  orders ??= realOrders(options.orders);
+  return orders;
+}

@@ -1,0 +1,129 @@
+import { randomUUID } from 'node:crypto';
+import type { OutgoingMessage } from '@acklast/core';
+import { type Load, pick, type SentEvent, type StockLine } from './load.js';
+
+export const SKUS = 10_000;
+export const PLENTY = 1_000_000_000;
+const CONFIRM_LAG = 1000;
+
+export function skuName(index: number): string {
+  return `SKU-${String(index).padStart(7, '0')}`;
+}
+
+export function* stockOf(
+  skus: number,
+  unitsOf = (_index: number): number => PLENTY,
+): Iterable<StockLine> {
+  for (let index = 0; index < skus; index++) yield { sku: skuName(index), units: unitsOf(index) };
+}
+
+export function anySku(): number {
+  return Math.floor(Math.random() * SKUS);
+}
+
+/** Zipf's law with an exponent of 1: each tenfold step in rank takes an equal share. */
+export function skewedSku(skus: number): number {
+  return Math.floor(skus ** Math.random()) - 1;
+}
+
+function lineOf(sku: number): StockLine {
+  return { sku: skuName(sku), units: 1 + Math.floor(Math.random() * 3) };
+}
+
+function bareMessage(eventId: string, { sku, units }: StockLine): OutgoingMessage {
+  return { key: sku, payload: JSON.stringify({ eventId, sku, units }) };
+}
+
+export function reservations(size: number, chooseSku: () => number = anySku): Load {
+  const messages: OutgoingMessage[] = [];
+  const events: SentEvent[] = [];
+  while (messages.length < size) {
+    const [id, line] = [randomUUID(), lineOf(chooseSku())];
+    messages.push(bareMessage(id, line));
+    events.push({ id, debits: [line] });
+  }
+  return { messages, events, parked: 0, refused: 0 };
+}
+
+/** Puts one more message after every `step`, made from the index of the one before it. */
+function interleave(load: Load, step: number, extra: (index: number) => OutgoingMessage): Load {
+  const messages = load.messages.flatMap((message, index) =>
+    (index + 1) % step === 0 ? [message, extra(index)] : message,
+  );
+  return { ...load, messages };
+}
+
+/** Every fifth message repeats an earlier one. */
+export function withDuplicates(size: number): Load {
+  const load = reservations(size * 0.8);
+  return interleave(load, 4, (index) => pick(load.messages, index));
+}
+
+/** Every hundredth message is, in turn, cut short, for no units, or in conflict with an older one. */
+export function withBadMessages(size: number): Load {
+  const load = reservations(size * 0.99);
+  let parked = 0;
+  const mixed = interleave(load, 99, (index) => {
+    const { id, debits } = load.events[Math.floor(index / 2)] as SentEvent;
+    const { sku, units } = debits[0] as StockLine;
+    const kind = parked++ % 3;
+    if (kind === 0) return { key: sku, payload: `{"eventId":"${randomUUID()}","sku":` };
+    if (kind === 1) return bareMessage(randomUUID(), { sku, units: 0 });
+    return bareMessage(id, { sku, units: units + 1 });
+  });
+  return { ...mixed, parked };
+}
+
+/** For a stock in which the odd SKUs are sold out. */
+export function halfRefused(size: number): Load {
+  let refused = 0;
+  const load = reservations(size, () => {
+    const sku = anySku();
+    refused += sku % 2;
+    return sku;
+  });
+  return { ...load, refused };
+}
+
+export function multiLine(size: number, linesEach: number): Load {
+  const events = Array.from({ length: size }, () => ({
+    id: randomUUID(),
+    debits: Array.from({ length: linesEach }, () => lineOf(anySku())),
+  }));
+  const messages = events.map(({ id, debits }) => ({
+    key: id,
+    payload: JSON.stringify({ eventId: id, lines: debits }),
+  }));
+  return { messages, events, parked: 0, refused: 0 };
+}
+
+/** Each hold is confirmed a thousand holds later. */
+export function holdsWithConfirms(size: number): Load {
+  const holds = Array.from({ length: size / 2 }, () => ({
+    holdId: randomUUID(),
+    line: lineOf(anySku()),
+  }));
+  const messages: OutgoingMessage[] = [];
+  const events: SentEvent[] = [];
+  function send(holdId: string, fields: object, debits: StockLine[]): void {
+    const id = randomUUID();
+    messages.push({ key: holdId, payload: JSON.stringify({ eventId: id, holdId, ...fields }) });
+    events.push({ id, debits });
+  }
+  for (let index = 0; index < holds.length + CONFIRM_LAG; index++) {
+    const [placed, due] = [holds[index], holds[index - CONFIRM_LAG]];
+    if (placed) send(placed.holdId, { type: 'hold', ...placed.line }, []);
+    if (due) send(due.holdId, { type: 'confirm' }, [due.line]);
+  }
+  return { messages, events, parked: 0, refused: 0 };
+}
+
+/** Gives each message a sampled trace of its own. */
+export function traced(load: Load): Load {
+  const hex = (): string => randomUUID().replaceAll('-', '');
+  const messages = load.messages.map((message) => ({
+    ...message,
+    trace: { traceparent: `00-${hex()}-${hex().slice(16)}-01` },
+  }));
+  return { ...load, messages };
+}
