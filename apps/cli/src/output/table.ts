@@ -1,4 +1,4 @@
-import stringWidth from 'string-width';
+import { createRequire } from 'node:module';
 import { print, printable, toJson, write } from './terminal.js';
 
 type Cell = string | number | null | undefined;
@@ -8,6 +8,14 @@ export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
 
 /** A longer cell overflows rather than widen its whole column. */
 const MAX_COLUMN_WIDTH = 60;
+
+const require = createRequire(import.meta.url);
+
+/** The Unicode tables are slow to load, so a command that prints only ASCII never does. */
+function widthOf(text: string): number {
+  if (/^[ -~]*$/.test(text)) return text.length;
+  return (require('string-width') as typeof import('string-width')).default(text);
+}
 
 /** Lays out rows a page at a time. A later page can widen a column, but never narrows it. */
 class Table<Row> {
@@ -37,7 +45,7 @@ class Table<Row> {
 
   #measure(cell: Cell, column: number): { text: string; width: number } {
     const text = printable(String(cell ?? '-'));
-    const width = stringWidth(text);
+    const width = widthOf(text);
     this.#widths[column] = Math.max(this.#widths[column] ?? 0, Math.min(width, MAX_COLUMN_WIDTH));
     return { text, width };
   }
