@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { parseServerUrl, SettingsError, type TlsSettings } from '@acklast/core';
 import { createPool, type DatabasePool } from 'slonik';
+import { driverFactory } from './driver.js';
 import { sqlState } from './faults.js';
 import { type Database, databaseOf } from './port.js';
 
@@ -37,6 +38,7 @@ export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
   function poolOf(host: Host): Promise<DatabasePool> {
     host.pool ??= createPool(host.uri, {
       ...(host.ssl && { ssl: host.ssl }),
+      driverFactory,
       maximumPoolSize: settings.poolSize ?? 5,
       idleTimeout: 60_000,
       gracefulTerminationTimeout: 1,

@@ -28,8 +28,8 @@ export interface RunControls {
   readonly untilIdle?: boolean | undefined;
 }
 
-/** Work beside consuming. `committed` is notified after each commit in this process. */
-export type Task = (stop: AbortSignal, observe: Observer, committed: Wakeup) => Promise<void>;
+/** Work beside consuming. */
+export type Task = (stop: AbortSignal, observe: Observer) => Promise<void>;
 
 export interface RunOptions<V> extends RunControls {
   readonly database: Database;
@@ -38,6 +38,8 @@ export interface RunOptions<V> extends RunControls {
   readonly source: Source | undefined;
   readonly defaultGroup: string;
   readonly publisherFor: (destination: Destination | null) => Publisher | undefined;
+  /** Set if `publisherFor` never gives one, so that commits need not wake the relay. */
+  readonly cannotPublish?: boolean;
   readonly tasks: readonly Task[];
 }
 
@@ -49,7 +51,7 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   const { database, name, inbox, source, defaultGroup, publisherFor, abandon, untilIdle } = options;
   const committed = new Wakeup();
   const observe: Observer = (observation) => {
-    if (observation.type === 'settled') committed.notify();
+    if (observation.type === 'settled' && !options.cannotPublish) committed.notify();
     options.observe(observation);
   };
   const drained = (): Promise<boolean> => isDrained(database, name);
@@ -86,7 +88,7 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
       lead(stop),
       relayBriefly(stop),
       poll(() => tidy(database), { everyMs: 60_000, clock, observe, stop }),
-      ...options.tasks.map((task) => task(stop, observe, committed)),
+      ...options.tasks.map((task) => task(stop, observe)),
     ].map((loop) => loop.finally(() => ended.abort()));
     const results = await withSignal([abandon], (givenUp) =>
       Promise.race([Promise.allSettled(loops), aborted(givenUp)]),

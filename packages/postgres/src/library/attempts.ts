@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { afterCrashes, type Entry, type RetryPolicy } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { EXPENDABLE, run, withSession } from '../database/session.js';
-import { sql, texts } from '../database/sql.js';
+import { type Statement, sql, texts } from '../database/sql.js';
 import { inboxId } from '../inbox/registry.js';
 
 /** The smallest batch that a dead process held it in, and how many died with it alone in hand. */
@@ -59,27 +59,32 @@ export class Attempts {
     const ids = new Set<string>();
     for (const entry of entries) if (entry.kind === 'message') ids.add(entry.id);
     if (ids.size === 0) return new Map();
-    const suspects = await withSession(this.#database, (session) =>
-      session.json<[string, Suspicion][] | null>(sql`
-        WITH mine AS (
-          INSERT INTO acklast.attempts VALUES (${this.#process}, ${inboxId(this.#name)}, ${texts([...ids])}, now())
-          ON CONFLICT (process) DO UPDATE SET event_ids = excluded.event_ids, started_at = now()
-          RETURNING process, inbox, event_ids
-        ), others AS MATERIALIZED (
-          SELECT cardinality(a.event_ids) AS size, unnest(a.event_ids) AS id
-          FROM acklast.attempts a, mine WHERE a.inbox = mine.inbox AND a.process <> mine.process
-        ), shared AS MATERIALIZED (
-          -- Grouped rather than joined, so that no plan can compare every pair.
-          SELECT id, min(size) AS size, count(*) FILTER (WHERE size = 1) AS crashes FROM (
-            SELECT size, id FROM others
-            UNION ALL SELECT NULL, unnest(event_ids) FROM mine WHERE EXISTS (SELECT FROM others)
-          ) noted GROUP BY id HAVING count(size) > 0 AND count(size) < count(*)
-        )
-        SELECT ${EXPENDABLE}, json_agg(json_build_array(id, ARRAY[size, crashes]))::text AS json
-        FROM shared WHERE (
-          SELECT true FROM acklast.markers WHERE event_id = id AND inbox = (SELECT inbox FROM mine)
-        ) IS NULL`),
-    );
-    return new Map(suspects);
+    const process = this.#process;
+    const write = sql`
+      INSERT INTO acklast.attempts AS mine
+      VALUES (${process}, ${inboxId(this.#name)}, ${texts([...ids])}, now())
+      ON CONFLICT (process) DO UPDATE SET event_ids = excluded.event_ids, started_at = now()
+      RETURNING ${EXPENDABLE}, (NOT EXISTS (
+        SELECT FROM acklast.attempts WHERE inbox = mine.inbox AND process <> mine.process
+      ))::text AS json`;
+    return withSession(this.#database, async (session) => {
+      if (await session.json<boolean>(write)) return new Map();
+      return new Map(await session.json<[string, Suspicion][] | null>(suspectsOf(process)));
+    });
   }
+}
+
+/** The unsettled IDs that this process's note shares with another's. */
+function suspectsOf(process: string): Statement {
+  // Grouped rather than joined, so that no plan can compare every pair.
+  return sql`
+    WITH shared AS MATERIALIZED (
+      SELECT id, inbox, min(size) AS size, count(*) FILTER (WHERE size = 1) AS crashes FROM (
+        SELECT unnest(event_ids) AS id, inbox,
+               CASE WHEN process <> ${process} THEN cardinality(event_ids) END AS size
+        FROM acklast.attempts WHERE inbox = (SELECT inbox FROM acklast.attempts WHERE process = ${process})
+      ) noted GROUP BY id, inbox HAVING count(size) > 0 AND count(size) < count(*)
+    )
+    SELECT json_agg(json_build_array(id, ARRAY[size, crashes]))::text AS json FROM shared
+    WHERE (SELECT true FROM acklast.markers m WHERE (m.event_id, m.inbox) = (id, shared.inbox)) IS NULL`;
 }

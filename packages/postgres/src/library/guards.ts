@@ -21,28 +21,34 @@ const SLONIK_QUERIES = [
   'record',
 ];
 
-/** What both kinds of handler get as `tx`. */
-export function handlerTransaction(
-  scope: Scope,
-  trace: TraceContext | undefined,
-): HandlerTransaction {
-  const { connection } = scope.tx.session;
-  const { native } = connection;
-  let client: ClientOf<AnyPool> | undefined;
-  return {
-    query: (text, values) =>
+/** What both kinds of handler get as `tx`. Its functions are bound, so it can be destructured. */
+export class GuardedTransaction implements HandlerTransaction {
+  readonly query: HandlerTransaction['query'];
+  readonly publish: HandlerTransaction['publish'];
+  readonly #scope: Scope;
+  #client: ClientOf<AnyPool> | undefined;
+
+  constructor(scope: Scope, trace: TraceContext | undefined) {
+    const { connection } = scope.tx.session;
+    const { native } = connection;
+    this.#scope = scope;
+    this.query = (text, values) =>
       'maybeOne' in native
         ? scope.statement({ text, send: () => connection.query(text, values) })
-        : scope.statement(pgStatement(native, text, values)),
-    publish: (value, options) => scope.publish(value, options?.key, trace),
-    get client() {
-      client ??= 'maybeOne' in native ? slonikClient(scope) : pgClient(scope, native);
-      return client;
-    },
-    get signal() {
-      return scope.signal;
-    },
-  };
+        : scope.statement(pgStatement(native, text, values));
+    this.publish = (value, options) => scope.publish(value, options?.key, trace);
+  }
+
+  get client(): ClientOf<AnyPool> {
+    const scope = this.#scope;
+    const { native } = scope.tx.session.connection;
+    this.#client ??= 'maybeOne' in native ? slonikClient(scope) : pgClient(scope, native);
+    return this.#client;
+  }
+
+  get signal(): AbortSignal {
+    return this.#scope.signal;
+  }
 }
 
 function pgClient(scope: Scope, native: PoolClient): PoolClient {

@@ -13,7 +13,7 @@ import { storable } from '../database/sql.js';
 import { busyKeys } from '../inbox/pending.js';
 import type { Transaction } from '../inbox/transaction.js';
 import { describeFailure, HandlerFailure } from './failure.js';
-import { handlerTransaction } from './guards.js';
+import { GuardedTransaction } from './guards.js';
 import { Scope } from './scope.js';
 import type { InboxSettings } from './settings.js';
 import type { BatchTransaction, InboxOptions, MessageTransaction } from './types.js';
@@ -119,7 +119,7 @@ async function runOne<M>(
 ): Promise<Step> {
   let refused: Step | undefined;
   const handed: MessageTransaction = Object.assign(
-    handlerTransaction(scope, message.delivery.trace),
+    new GuardedTransaction(scope, message.delivery.trace),
     {
       eventId: message.id,
       refuse(reason: string, detail?: unknown): never {
@@ -174,7 +174,7 @@ async function runBatch<M>(
   const scope = new Scope(context.pool, tx, 0);
   const refusals = new Map<Message<M>, Step>();
   let byValue: Map<M, Message<M>> | undefined;
-  const handed: BatchTransaction<M> = Object.assign(handlerTransaction(scope, undefined), {
+  const handed: BatchTransaction<M> = Object.assign(new GuardedTransaction(scope, undefined), {
     refuse(value: M, reason: string, detail?: unknown): void {
       byValue ??= new Map(messages.map((message) => [message.value, message]));
       const message = byValue.get(value);

@@ -73,7 +73,8 @@ export function useDatabase(serverUrl = () => undefined) {
     const observed = [];
     finished(async () => {
       await Promise.all(inboxes.map((inbox) => inbox.stop()));
-      await pool.end();
+      // slonik 47 rejects here with the error of any query that an outage cut off.
+      await pool.end().catch(() => undefined);
     });
     const select = async (text, values?) => (await admin.query(text, values)).rows;
     // No unique key, so that a repeated effect shows.
