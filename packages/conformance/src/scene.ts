@@ -16,7 +16,7 @@ export interface Script {
   readonly when?: boolean;
   readonly exclusive?: boolean;
   readonly handler?: HandlerMode;
-  /** Default: `SHORT_LEASE_MS`. A case that forbids redelivery needs `LONG_LEASE_MS`. */
+  /** Default: too long to run out by accident. A case that waits one out asks for a short one. */
   readonly leaseMs?: number;
   play(scene: Scene): Promise<void>;
 }
@@ -25,7 +25,8 @@ export const SHORT_LEASE_MS = 3000;
 export const LONG_LEASE_MS = 30_000;
 const SKUS = Array.from({ length: 24 }, (_, index) => `sku-${index}`);
 const PLENTY = 1_000_000;
-const POLL_MS = 50;
+const FIRST_POLL_MS = 20;
+const LONGEST_POLL_MS = 200;
 
 type Overrides = Partial<Omit<WorkerSettings, 'source'>> & { source?: Partial<SourceSettings> };
 
@@ -109,7 +110,7 @@ export class Scene {
   }
 
   start({ source, ...overrides }: Overrides = {}): WorkerProcess {
-    const { handler, leaseMs = SHORT_LEASE_MS } = this.#script;
+    const { handler, leaseMs = LONG_LEASE_MS } = this.#script;
     const worker = new WorkerProcess({
       adapter: this.#harness.adapter,
       ledger: this.#harness.ledger,
@@ -146,7 +147,8 @@ export class Scene {
   /** A rejection counts as "not yet", since a server may be away. A failed assertion is final. */
   async until(what: string, condition: () => boolean | Promise<boolean>): Promise<void> {
     const deadline = performance.now() + (this.#harness.patienceMs ?? 120_000);
-    for (let lastError = ''; ; await sleep(POLL_MS)) {
+    let lastError = '';
+    for (let pauseMs = FIRST_POLL_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_POLL_MS)) {
       let met = false;
       try {
         met = await condition();
@@ -159,6 +161,7 @@ export class Scene {
       if (performance.now() > deadline) {
         assert.fail(`gave up waiting for ${what}${lastError}${this.#describeWorkers()}`);
       }
+      await sleep(pauseMs);
     }
   }
 

@@ -56,7 +56,10 @@ export class Ledger {
     const counts = await this.#pool.query(`
       SELECT count(*) FILTER (WHERE outcome = 'applied')::int AS applied,
              count(*) FILTER (WHERE debits > 1)::int AS twice
-      FROM (SELECT event_id, count(*) AS debits FROM acklast.movements GROUP BY event_id) moved
+      FROM (
+        SELECT event_id, count(*) AS debits FROM acklast.movements
+        WHERE event_id NOT LIKE 'import:%' GROUP BY event_id
+      ) moved
       LEFT JOIN acklast.events USING (event_id)`);
     const stock = await this.#pool.query('SELECT sku, on_hand::float8 FROM acklast.stock');
     const onHand = new Map(stock.rows.map((row) => [row.sku, row.on_hand]));

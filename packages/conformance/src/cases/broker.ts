@@ -9,6 +9,7 @@ export function brokerCases({ features, broker }: Harness): Script[] {
   return [
     {
       name: 'a row lock is held for twice the lease',
+      leaseMs: SHORT_LEASE_MS,
       async play(scene) {
         await scene.database.lock();
         await scene.send(scene.orders(60));
@@ -25,6 +26,7 @@ export function brokerCases({ features, broker }: Harness): Script[] {
     },
     {
       name: 'the connection is cut between commit and acknowledgement',
+      leaseMs: SHORT_LEASE_MS,
       when: features.network,
       async play(scene) {
         const proxy = await scene.proxy(scene.place.url);
@@ -45,6 +47,7 @@ export function brokerCases({ features, broker }: Harness): Script[] {
     },
     {
       name: 'the connection goes silent between commit and acknowledgement',
+      leaseMs: SHORT_LEASE_MS,
       when: features.network,
       async play(scene) {
         const proxy = await scene.proxy(scene.place.url);
@@ -60,6 +63,7 @@ export function brokerCases({ features, broker }: Harness): Script[] {
     ...Object.entries(broker.deletions ?? {}).map(([what, remove]) => deletion(what, remove)),
     {
       name: 'the broker is killed and restarted between commit and acknowledgement',
+      leaseMs: SHORT_LEASE_MS,
       when: broker.restart !== undefined,
       exclusive: true,
       async play(scene) {

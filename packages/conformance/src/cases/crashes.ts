@@ -1,7 +1,7 @@
 // A worker process dies at an exact point, and another takes over.
 import assert from 'node:assert/strict';
 import type { Harness } from '../harness.js';
-import { LONG_LEASE_MS, type Script } from '../scene.js';
+import { type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
 const SENT = 60;
@@ -31,7 +31,6 @@ export function crashCases({ features }: Harness): Script[] {
     },
     {
       name: 'SIGTERM under load exits 0, and no committed message is redelivered',
-      leaseMs: LONG_LEASE_MS,
       async play(scene) {
         const orders = scene.orders(3000);
         await scene.send(orders);
@@ -79,6 +78,7 @@ export function crashCases({ features }: Harness): Script[] {
 function killAt(point: Point, where: string, { committed }: { committed: boolean }): Script {
   return {
     name: `SIGKILL ${where}`,
+    leaseMs: SHORT_LEASE_MS,
     async play(scene) {
       await scene.send(scene.orders(SENT));
       await (await scene.startHeld(point)).kill();

@@ -1,7 +1,7 @@
 // PostgreSQL fails under a worker that stays alive, and must go on by itself.
 import assert from 'node:assert/strict';
 import type { Harness } from '../harness.js';
-import type { Script } from '../scene.js';
+import { type Script, SHORT_LEASE_MS } from '../scene.js';
 import { expectNothingDone } from './delivery.js';
 
 export function databaseCases({ postgres }: Harness): Script[] {
@@ -12,8 +12,6 @@ export function databaseCases({ postgres }: Harness): Script[] {
         await scene.send(scene.orders(60));
         const worker = await scene.startHeld('beforeCommit');
         assert.equal(await scene.database.endBackends(`state = 'idle in transaction'`), 1);
-        worker.proceed('beforeBegin');
-        await scene.held(worker, 'beforeBegin');
         await expectNothingDone(scene, 60);
         worker.proceed();
         await scene.finish();
@@ -50,16 +48,19 @@ export function databaseCases({ postgres }: Harness): Script[] {
       name: 'the server is read-only after a failover',
       async play(scene) {
         const { database } = scene;
-        const worker = scene.start();
-        await scene.until('the worker to subscribe', () => worker.subscriptions > 0);
+        const proxy = await scene.proxy(postgres.url);
+        await scene.send(scene.orders(30));
+        const worker = scene.start({ detours: proxy.detours });
+        await scene.finish();
         const readOnly = `ALTER DATABASE ${database.name} SET default_transaction_read_only =`;
         await database.onServer(`${readOnly} on`);
-        await database.endBackends();
+        assert.ok(proxy.cut() > 0);
         await scene.send(scene.orders(60));
         await scene.until('a write to be turned down', () =>
           worker.faults.some(({ message }) => message.includes('read-only')),
         );
-        await expectNothingDone(scene, 60);
+        await scene.expectBacklog(60);
+        assert.equal(await scene.recorded(), 30);
         // Open connections stay read-only, as those to a demoted primary would.
         await database.onServer(`${readOnly} off`);
         await scene.finish();
@@ -67,6 +68,7 @@ export function databaseCases({ postgres }: Harness): Script[] {
     },
     {
       name: 'two workers behind PgBouncer in transaction mode, one of them killed',
+      leaseMs: SHORT_LEASE_MS,
       when: postgres.startPooler !== undefined,
       async play(scene) {
         const pooler = await postgres.startPooler?.(scene.database.url);

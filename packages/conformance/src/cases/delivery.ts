@@ -1,6 +1,6 @@
 // The guarantee when nothing crashes.
 import assert from 'node:assert/strict';
-import { LONG_LEASE_MS, type Scene, type Script } from '../scene.js';
+import type { Scene, Script } from '../scene.js';
 
 export function deliveryCases(): Script[] {
   return [
@@ -55,7 +55,6 @@ export function deliveryCases(): Script[] {
     },
     {
       name: 'under on-refusal wait, insufficient stock leaves no marker and no acknowledgement',
-      leaseMs: LONG_LEASE_MS,
       async play(scene) {
         await scene.stock(['scarce'], 5);
         await scene.send([2, 2, 4, 1].map((units) => scene.model.order('scarce', units)));

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Harness } from '../harness.js';
 import type { WorkerProcess } from '../rig/worker-process.js';
-import { LONG_LEASE_MS, type Scene, type Script } from '../scene.js';
+import { type Scene, type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
 /** Small enough that one worker cannot take everything. */
@@ -12,7 +12,6 @@ export function groupCases({ features }: Harness): Script[] {
   const shared: Script[] = [
     {
       name: 'two workers split the work, and do not oversell',
-      leaseMs: LONG_LEASE_MS,
       async play(scene) {
         const workers = [scene.start(SHARING), scene.start(SHARING)];
         await feedUntilBusy(scene, workers);
@@ -29,6 +28,7 @@ export function groupCases({ features }: Harness): Script[] {
     },
     {
       name: "one worker's acknowledgements do not cover what another holds",
+      leaseMs: SHORT_LEASE_MS,
       async play(scene) {
         await scene.send(scene.orders(20));
         const stuck = await scene.startHeld('beforeBegin', SHARING);
@@ -39,6 +39,7 @@ export function groupCases({ features }: Harness): Script[] {
     },
     {
       name: 'workers join and leave under load',
+      leaseMs: SHORT_LEASE_MS,
       async play(scene) {
         let oldest = scene.start(SHARING);
         for (const leave of ['stop', 'kill', 'stop'] as const) {
@@ -71,6 +72,7 @@ export function groupCases({ features }: Harness): Script[] {
     },
     {
       name: 'when ordered, each key keeps its order through a kill',
+      leaseMs: SHORT_LEASE_MS,
       when: features.order,
       async play(scene) {
         const skus = ['a', 'b', 'c', 'd'];
@@ -102,6 +104,7 @@ export function groupCases({ features }: Harness): Script[] {
 function paused(point: Point, where: string): Script {
   return {
     name: `a worker is paused ${where} past its lease, then resumed`,
+    leaseMs: SHORT_LEASE_MS,
     async play(scene) {
       await scene.send(scene.orders(60));
       const sleeper = await scene.startHeld(point, { timeoutMs: 3000 });

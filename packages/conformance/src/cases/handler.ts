@@ -1,7 +1,7 @@
 // A user's own handler, through `createInbox`, in each mode.
 import assert from 'node:assert/strict';
 import { expectOutcomes } from '../outcomes.js';
-import type { Script } from '../scene.js';
+import { type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { HandlerMode } from '../worker/protocol.js';
 
 const isApplied = (outcome: string): boolean => outcome === 'applied';
@@ -40,6 +40,7 @@ function mixed(handler: HandlerMode): Script {
 function killed(handler: HandlerMode): Script {
   return {
     name: `${handler} mode, with SIGKILL in the handler and on each side of its COMMIT`,
+    leaseMs: SHORT_LEASE_MS,
     handler,
     async play(scene) {
       const outcomes = scene.newPlace();

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Features, Harness } from '../harness.js';
 import type { Letter, Model } from '../model.js';
-import { LONG_LEASE_MS, type Script } from '../scene.js';
+import type { Script } from '../scene.js';
 
 const SKU = 'sku-0';
 
@@ -10,7 +10,6 @@ export function inputCases({ features, broker }: Harness): Script[] {
   return [
     {
       name: 'every kind of bad message is parked once, between good ones in one batch',
-      leaseMs: LONG_LEASE_MS,
       async play(scene) {
         const { model } = scene;
         const first = model.order(SKU, 1);

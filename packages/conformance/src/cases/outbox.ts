@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import type { BrokerSettings } from '@acklast/core';
 import type { Harness, Place } from '../harness.js';
 import { expectOutcomes } from '../outcomes.js';
-import type { Scene, Script } from '../scene.js';
+import { type Scene, type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
 export function outboxCases({ features }: Harness): Script[] {
@@ -12,6 +12,7 @@ export function outboxCases({ features }: Harness): Script[] {
     killAt('afterPublish', 'with the outbox sent and not yet marked'),
     {
       name: 'no outcome arrives from a transaction that rolled back',
+      leaseMs: SHORT_LEASE_MS,
       async play(scene) {
         const outcomes = await turnOutcomesOn(scene);
         await scene.send([1, 2, 3].map((units) => scene.model.order('new', units)));
@@ -71,6 +72,7 @@ const STEPS = [
 function killAt(point: Point, where: string): Script {
   return {
     name: `SIGKILL ${where}`,
+    leaseMs: SHORT_LEASE_MS,
     async play(scene) {
       const outcomes = await turnOutcomesOn(scene);
       const holdIds = Array.from({ length: 20 }, (_, index) => `hold-${index}`);
