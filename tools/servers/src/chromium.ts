@@ -1,28 +1,13 @@
-import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import which from 'which';
 import { installOnce } from './cache.js';
-import { run } from './support.js';
+import { libraryPath, unpackDebian } from './debian.js';
 
 const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome'];
 
-/** Unpacks Debian's package, a font, and the libraries that this machine lacks. It needs no root. */
 async function unpack(dir: string): Promise<void> {
-  if (!(await which('apt-get', { nothrow: true }))) {
-    throw new Error(`Install one of ${PROGRAMS.join(', ')} and put it on the PATH`);
-  }
-  const state = join(dir, 'apt');
-  const archives = join(state, 'archives');
-  for (const folder of [state, archives]) await mkdir(join(folder, 'partial'), { recursive: true });
-  const settings = [`Dir::State::Lists=${state}`, `Dir::Cache=${state}`, 'Debug::NoLocking=1'];
-  const apt = ['-qq', ...settings.flatMap((setting) => ['-o', setting])];
-  await run('apt-get', [...apt, 'update']);
-  const download = ['install', '--download-only', '--no-install-recommends', '--reinstall'];
-  await run('apt-get', [...apt, ...download, 'chromium', 'fonts-liberation']);
-  for (const file of await readdir(archives)) {
-    if (file.endsWith('.deb')) await run('dpkg-deb', ['--extract', join(archives, file), dir]);
-  }
-  await rm(state, { recursive: true });
+  await unpackDebian(dir, ['chromium', 'fonts-liberation']);
   const fonts = [
     `<dir>${dir}/usr/share/fonts</dir><cachedir>${dir}/font-cache</cachedir>`,
     '<match><edit name="family" mode="append_last"><string>Liberation Sans</string></edit></match>',
@@ -37,14 +22,11 @@ export async function chromium(): Promise<{ executablePath: string; env: NodeJS.
     if (found) return { executablePath: found, env: process.env };
   }
   const dir = await installOnce('chromium', unpack);
-  const libraryDirs = (await readdir(`${dir}/usr/lib`))
-    .filter((name) => name.includes('linux'))
-    .flatMap((name) => [`${dir}/usr/lib/${name}`, `${dir}/usr/lib/${name}/pulseaudio`]);
   return {
     executablePath: `${dir}/usr/lib/chromium/chromium`,
     env: {
       ...process.env,
-      LD_LIBRARY_PATH: libraryDirs.join(':'),
+      LD_LIBRARY_PATH: await libraryPath(dir),
       FONTCONFIG_FILE: join(dir, 'fonts.conf'),
     },
   };

@@ -1,35 +1,17 @@
-import { mkdir, readdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import which from 'which';
 import { installOnce } from './cache.js';
+import { libraryPath, unpackDebian } from './debian.js';
 import { pathWith } from './install.js';
 import { ProcessServer } from './process-server.js';
-import { freePort, loopback, run } from './support.js';
+import { freePort, loopback } from './support.js';
 import type { Plan } from './types.js';
-
-/** Unpacks Debian's package and its libraries. It needs no root and installs no system service. */
-async function unpack(dir: string): Promise<void> {
-  if (!(await which('apt-get', { nothrow: true }))) {
-    throw new Error('Install pgbouncer and put it on the PATH');
-  }
-  const lists = join(dir, 'lists');
-  await mkdir(join(lists, 'partial'), { recursive: true });
-  const apt = ['-qq', '-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${lists}`];
-  await run('apt-get', [...apt, 'update']);
-  const dependencies = await run('apt-cache', [...apt, 'depends', 'pgbouncer']);
-  const libraries = dependencies.match(/(?<=Depends: )lib(event|c-?ares)\S*/g) ?? [];
-  await run('apt-get', [...apt, 'download', 'pgbouncer', ...libraries], { cwd: dir });
-  for (const file of await readdir(dir)) {
-    if (file.endsWith('.deb')) await run('dpkg-deb', ['--extract', file, '.'], { cwd: dir });
-  }
-}
 
 async function install(): Promise<Record<string, string>> {
   const found = await which('pgbouncer', { nothrow: true });
   if (found) return pathWith(dirname(found));
-  const dir = await installOnce('pgbouncer', unpack);
-  const libraryDirs = (await readdir(`${dir}/usr/lib`)).map((name) => `${dir}/usr/lib/${name}`);
-  return { ...pathWith(`${dir}/usr/sbin`), LD_LIBRARY_PATH: libraryDirs.join(':') };
+  const dir = await installOnce('pgbouncer', (into) => unpackDebian(into, ['pgbouncer']));
+  return { ...pathWith(`${dir}/usr/sbin`), LD_LIBRARY_PATH: await libraryPath(dir) };
 }
 
 async function plan(databaseUrl: string): Promise<Plan> {
