@@ -34,7 +34,11 @@ for (const { path, manifest } of needed) {
 }
 
 // `npm ci` wants every workspace of the lock. This drops the others and keeps the locked versions.
-execFileSync('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund'], {
-  cwd: target,
-  stdio: 'inherit',
-});
+execFileSync(
+  'npm',
+  ['install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund'],
+  {
+    cwd: target,
+    stdio: 'inherit',
+  },
+);

@@ -1,0 +1,26 @@
+import { readFileSync } from 'node:fs';
+
+const { dependencies } = JSON.parse(readFileSync(new URL('package.json', import.meta.url), 'utf8'));
+
+// `entry` lists the files that are run or served by path, and so are imported by nothing.
+export default {
+  ignoreExportsUsedInFile: { interface: true, type: true },
+  workspaces: {
+    '.': {
+      entry: ['test/install/shop.ts'],
+      // The root's dependencies are the workspaces', which a test holds them to.
+      // tools/repo runs Biome and Turborepo by path.
+      ignoreDependencies: [...Object.keys(dependencies), '@biomejs/biome', 'turbo'],
+    },
+    'apps/console': { entry: ['src/page/main.ts'] },
+    bench: { entry: ['src/peers/*.ts'] },
+    examples: {
+      entry: ['src/*.ts'],
+      // Imported as `acklast/…`, and listed so that they are built first.
+      ignoreDependencies: ['@acklast/amqp', '@acklast/kafka', '@acklast/nats'],
+    },
+    'packages/conformance': { entry: ['test/broken/*.js'] },
+    'packages/worker': { entry: ['test/fixtures/*.js'] },
+    'tools/repo': { entry: ['src/{assemble,check,stage-worker}.ts'] },
+  },
+};

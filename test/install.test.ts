@@ -1,0 +1,118 @@
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { condaPackage, createDatabase } from '@acklast/servers';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Project, root } from './project.js';
+
+const INSTALL_MS = 600_000;
+
+const lines = (...values: unknown[]) =>
+  values.map((value) => `${JSON.stringify(value)}\n`).join('');
+
+async function pack(origin: Project) {
+  await origin.run('npm', 'pack', root, '--ignore-scripts');
+  const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  return join(origin.dir, `acklast-${version}.tgz`);
+}
+
+async function nodeDir(major: number) {
+  return process.versions.node.startsWith(`${major}.`)
+    ? undefined
+    : condaPackage('nodejs', `${major}`);
+}
+
+describe.each([
+  { from: 'a tarball', node: 20, slonik: '47', zod: '3', spec: pack },
+  {
+    from: 'a git URL',
+    node: 24,
+    slonik: 'latest',
+    zod: 'latest',
+    spec: (origin) => origin.becomeClone(),
+  },
+])('installed from $from on Node $node with slonik@$slonik', ({ node, slonik, zod, spec }) => {
+  const origin = new Project();
+  let project: Project;
+  let database: Awaited<ReturnType<typeof createDatabase>>;
+  const write = (name: string, text: string) => writeFileSync(join(project.dir, name), text);
+
+  beforeAll(async () => {
+    project = new Project(await nodeDir(node));
+    database = await createDatabase();
+    project.env.DATABASE_URL = database.url;
+    write('package.json', lines({ private: true, type: 'module' }));
+    const packages = [await spec(origin), `slonik@${slonik}`, `zod@${zod}`];
+    await project.run('npm', 'install', '--no-audit', '--prefer-offline', ...packages);
+    expect(await project.run('node', '--version')).toMatch(`v${node}.`);
+    // Otherwise acklast would be running on a slonik of its own.
+    expect(existsSync(join(project.dir, 'node_modules/acklast/node_modules/slonik'))).toBe(false);
+  }, INSTALL_MS);
+
+  afterAll(async () => {
+    origin.remove();
+    project?.remove();
+    await database?.drop();
+  });
+
+  test('acklast demo passes its own audit', { timeout: 240_000 }, async () => {
+    expect(await project.run('acklast', 'demo')).toContain('The audit is clean');
+  });
+
+  test('acklast consume applies a repeated order once', async () => {
+    const order = { eventId: 'order-1', sku: 'cup', units: 3 };
+    write('stock.csv', 'sku,units\ncup,10\n');
+    write('orders.jsonl', lines(order, order));
+    await project.run('acklast', 'migrate');
+    await project.run('acklast', 'stock', 'import', 'stock.csv');
+    await project.run('acklast', 'consume', '--broker', 'file:orders.jsonl', '--until-idle');
+    const stock = JSON.parse(await project.run('acklast', 'stock', 'list', '--json'));
+    expect(stock).toMatchObject([{ sku: 'cup', available: 7 }]);
+  });
+
+  test('the library compiles under strict types and runs', async () => {
+    const payment = { id: 'a', cents: 100 };
+    write('payments.jsonl', lines(payment, payment, { id: 'b', cents: 250 }));
+    cpSync(join(root, 'test/install/shop.ts'), join(project.dir, 'shop.ts'));
+    const options = ['--strict', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
+    const report = await project
+      .run(join(root, 'node_modules/.bin/tsc'), ...options, 'shop.ts')
+      .catch(String);
+    // Our declarations are checked too. slonik's own do not compile against every @types/node.
+    expect(report.match(/^(?!node_modules\/@?slonik).*error TS.*/gm)).toBeNull();
+    expect(JSON.parse(await project.run('node', 'shop.js'))).toEqual({
+      cents: [100, 250],
+      imports: Array(4).fill('function'),
+    });
+  });
+
+  test('the JSON Schemas can be imported', async () => {
+    const script = "require('acklast/schema/event.json').title";
+    const title = await project.run('node', '--input-type=commonjs', '--print', script);
+    expect(title).toBe('acklast stock event\n');
+  });
+});
+
+function releasesIn(lockFile: string) {
+  return Object.entries(JSON.parse(readFileSync(lockFile, 'utf8')).packages).map(
+    ([path, { version }]) => ({ name: path.split('node_modules/').at(-1), version }),
+  );
+}
+
+const clients = { kafka: 'kafkajs', amqp: 'amqplib', nats: '@nats-io/jetstream' };
+
+test.each(Object.entries(clients))(
+  "the %s worker's image files hold %s and no other client",
+  { timeout: INSTALL_MS },
+  async (broker, client) => {
+    const image = new Project();
+    onTestFinished(() => image.remove());
+    await image.run('node', join(root, 'tools/repo/dist/stage-worker.js'), broker, image.dir);
+    const releases = releasesIn(join(image.dir, 'node_modules/.package-lock.json'));
+    expect(releasesIn(join(root, 'package-lock.json'))).toEqual(expect.arrayContaining(releases));
+    const installed = releases.map(({ name }) => name);
+    const heavy = [...Object.values(clients), '@electric-sql/pglite', 'typescript'];
+    expect(heavy.filter((name) => installed.includes(name))).toEqual([client]);
+    const help = await image.run('node', `apps/${broker}-worker/dist/main.js`, '--help');
+    expect(help).toContain('--broker');
+  },
+);
