@@ -1,7 +1,9 @@
 import { readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { connectDatabase } from '@acklast/postgres';
 import { freePort, waitFor } from '@acklast/servers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { playCrash } from '../dist/demo/crash.js';
 import { shop, start, tempFolder } from './support.js';
 
 function consoleUrl({ child, output }: ReturnType<typeof start>) {
@@ -24,6 +26,21 @@ test('the demo survives its crash, adds up, and leaves nothing behind', async ()
   expect(stdout).toContain('The audit is clean');
   expect(await readdir(TMPDIR)).toEqual([]);
 }, 240_000);
+
+test('the demo fails on a ledger that does not add up', async () => {
+  const { ok, url, env } = await shop();
+  await ok('stock import -', 'sku,units\nmilk-jug,2999');
+  const database = connectDatabase({ url });
+  onTestFinished(() => database.close());
+  const quiet = vi.spyOn(process.stdout, 'write').mockImplementation((_, done) => {
+    (done as () => void)();
+    return true;
+  });
+  onTestFinished(() => quiet.mockRestore());
+  const stage = { database, databaseUrl: url, brokerUrl: env.BROKER_URL, outcomesUrl: '' };
+  await expect(playCrash(stage)).rejects.toThrow('does not add up');
+  expect(quiet.mock.calls.join()).toMatch(/milk-jug +1748 +1749 +WRONG/);
+});
 
 test('demo --console serves the page under live load, until Ctrl-C', async () => {
   const TMPDIR = await tempFolder();
