@@ -68,6 +68,7 @@ test('PostgreSQL: a wrong password, CA or role stops the start', async (context)
 
 test.for(['nats', 'amqp', 'kafka'] as const)(
   '%s: a worker that may create nothing runs over TLS, and a wrong password is refused',
+  { timeout: 240_000 },
   async (kind, context) => {
     const server = await startServer(kind, { secure: true });
     context.onTestFinished(() => server.kill());

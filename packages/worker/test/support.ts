@@ -117,7 +117,7 @@ export async function read(kind: Kind, settings: BrokerSettings, count: number) 
   return messages;
 }
 
-export async function connect(url: string) {
+async function connect(url: string) {
   const client = new pg.Client(url).on('error', () => {});
   await client.connect();
   return client;
