@@ -110,7 +110,7 @@ test('an operator compares a conflict, retries, discards and unblocks', async ()
   await press(page, '#detail', 'Retry');
   await textOf(page, '#detail .problem').toContain('Still parked as invalid');
   await press(page, '#detail', 'Discard');
-  await textOf(page, '#parked').toContain('Nothing is parked');
+  await textOf(page, '#parked').toContain('No parked messages');
 
   await page.locator('#blockers').getByRole('link', { name: 'greedy' }).click();
   await press(page, '#detail', 'Refuse this event');

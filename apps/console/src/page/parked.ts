@@ -12,7 +12,7 @@ export const PARKED_COLUMNS: Columns<ParkedSummary> = {
   Parked: (row) => (row.retryRequested ? 'retry requested' : time(row.parkedAt)),
 };
 
-export const parkedList = new Pager(PARKED_COLUMNS, 'Nothing is parked.', (position) =>
+export const parkedList = new Pager(PARKED_COLUMNS, 'No parked messages match.', (position) =>
   get('parked', {
     ...position,
     inbox: byId<HTMLSelectElement>('inbox').value,
