@@ -42,7 +42,7 @@ describe.each([
     project.env.DATABASE_URL = database.url;
     write('package.json', lines({ private: true, type: 'module' }));
     const packages = [await spec(origin), `slonik@${slonik}`, `zod@${zod}`];
-    await project.run('npm', 'install', '--no-audit', '--prefer-offline', ...packages);
+    await project.run('npm', 'install', '--no-audit', ...packages);
     expect(await project.run('node', '--version')).toMatch(`v${node}.`);
     // Otherwise acklast would be running on a slonik of its own.
     expect(existsSync(join(project.dir, 'node_modules/acklast/node_modules/slonik'))).toBe(false);
