@@ -1,5 +1,7 @@
+import { audit, databaseOf } from '@acklast/postgres';
 import type pg from 'pg';
 import type { Ledger } from './ledgers.js';
+import { progress } from './options.js';
 import type { Load } from './workloads/load.js';
 
 /** The run does not count. */
@@ -64,6 +66,12 @@ export async function auditRun(
       throw new WrongLedger(`${sku} is oversold`);
     }
   }
+}
+
+export async function auditJournal(pool: pg.Pool): Promise<void> {
+  const { driftCount, applied, refused } = await audit(databaseOf(pool));
+  expect('the drift that `acklast audit` finds', driftCount, 0);
+  progress(`  acklast audit is clean: ${applied} applied, ${refused} refused`);
 }
 
 export function expect(what: string, found: number, wanted: number | undefined): void {

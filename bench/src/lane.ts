@@ -1,5 +1,5 @@
 import { waitFor } from '@acklast/servers';
-import { auditRun, expect, readOpening } from './audit.js';
+import { auditJournal, auditRun, expect, readOpening } from './audit.js';
 import { type Backlog, groupOf } from './brokers/backlog.js';
 import { type BrokerName, createBacklog } from './brokers/index.js';
 import type { Defer } from './cleanup.js';
@@ -124,6 +124,7 @@ export class Lane {
     const sentBefore = (await this.#outcomes?.stored()) ?? 0;
     const result = await consume();
     await auditRun(pool, this.contender.ledger, opening, load);
+    if (this.workload.auditsJournal) await auditJournal(pool);
     if (this.#outcomes) {
       const sent = (await this.#outcomes.stored()) - sentBefore;
       // Outcomes are sent at least once.

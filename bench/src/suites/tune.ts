@@ -11,7 +11,7 @@ import { inTurn, type Plan, type Suite, task } from './suite.js';
 import { laneSeconds, serverFor } from './throughput.js';
 
 /** A sweep runs each setting for this share of the usual warm-up and run. */
-const BREVITY = 0.4;
+const BREVITY = 0.25;
 
 type Sweep = [ContenderName, readonly BrokerName[], workload: string, Settings[]];
 
@@ -21,7 +21,7 @@ const batches = (...pairs: [number, number][]): Settings[] =>
 
 // A hot SKU is in one Kafka partition, so a Spring listener has no use for a second thread.
 const SWEEPS: Sweep[] = [
-  ['spring-record', ['kafka'], 'uniform', threads(8, 16, 32, 64)],
+  ['spring-record', ['kafka'], 'uniform', threads(8, 24, 64)],
   ['spring-batch', ['kafka'], 'uniform', batches([2, 2000], [2, 10_000], [2, 30_000], [4, 10_000])],
   ['spring-batch', ['kafka'], 'hot', batches([1, 2000], [1, 10_000], [1, 30_000])],
   ['per-message', BROKERS, 'uniform', threads(8, 24, 64)],
@@ -34,8 +34,7 @@ const SWEEPS: Sweep[] = [
     [
       { listener: 'replication', concurrency: 8 },
       { listener: 'replication', concurrency: 24 },
-      { listener: 'polling', concurrency: 16, batch: 200 },
-      { listener: 'polling', concurrency: 16, batch: 1000 },
+      { listener: 'polling', concurrency: 16, batch: 500 },
     ],
   ],
 ];

@@ -36,6 +36,8 @@ export interface Workload {
   readonly replays?: boolean;
   /** acklast's ledger is too slow to stock again, so it grows from run to run. */
   readonly keepsLedger?: boolean;
+  /** acklast's own audit of its journal must be clean too. */
+  readonly auditsJournal?: boolean;
   readonly bigLedger?: boolean;
   readonly workers?: number;
   readonly databaseDelayMs?: number;

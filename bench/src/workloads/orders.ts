@@ -70,6 +70,7 @@ export function realOrders(file: string): Workload {
   return {
     title: 'Real orders, each sent twice, with stock for 80% of demand',
     bare: false,
+    auditsJournal: true,
     size: invoices.length * 2,
     stock: () =>
       [...demand].map(([sku, units]) => ({ sku, units: Math.ceil(units * STOCKED_SHARE) })),
