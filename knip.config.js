@@ -13,7 +13,7 @@ export default {
       ignoreDependencies: [...Object.keys(dependencies), '@biomejs/biome', 'turbo'],
     },
     'apps/console': { entry: ['src/page/main.ts'] },
-    bench: { entry: ['src/peers/*.ts'] },
+    bench: { entry: ['src/main.ts', 'src/peers/*.ts'] },
     examples: {
       entry: ['src/*.ts'],
       // Imported as `acklast/…`, and listed so that they are built first.
