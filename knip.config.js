@@ -14,11 +14,7 @@ export default {
     },
     'apps/console': { entry: ['src/page/main.ts'] },
     bench: { entry: ['src/main.ts', 'src/peers/*.ts'] },
-    examples: {
-      entry: ['src/*.ts'],
-      // Imported as `acklast/…`, and listed so that they are built first.
-      ignoreDependencies: ['@acklast/amqp', '@acklast/kafka', '@acklast/nats'],
-    },
+    examples: { entry: ['src/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },
     'packages/worker': { entry: ['test/fixtures/*.js'] },
     'tools/repo': { entry: ['src/{assemble,check,stage-worker}.ts'] },

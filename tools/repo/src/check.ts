@@ -22,7 +22,7 @@ async function step(tool: string, ...args: string[]): Promise<void> {
 
 async function check(): Promise<void> {
   await step('biome', 'ci', '--error-on-warnings');
-  await step('knip');
+  await step('knip', '--no-config-hints');
   const faults = impurities(join(root, 'packages/core/src'));
   if (faults.length > 0) throw new Error(`packages/core must stay pure:\n${faults.join('\n')}`);
 
