@@ -18,7 +18,14 @@ export { announce } from './stock/announce.js';
 export * from './stock/books.js';
 export { decideImport, type ImportMode, type RefusalPolicy } from './stock/decide.js';
 export { decodeStockEvent, publishKey } from './stock/decode.js';
-export { type Line, type LineInput, linesJson, type StockEvent, toLine } from './stock/event.js';
+export {
+  byRow,
+  type Line,
+  type LineInput,
+  linesJson,
+  type StockEvent,
+  toLine,
+} from './stock/event.js';
 export * from './stock/handler.js';
 export {
   DEFAULT_LOCATION,

@@ -2,6 +2,7 @@ import type { Settled, Source, SourceContext, Subscription } from './broker.js';
 import { Backoff, type Clock, withSignal } from './clock.js';
 import { SettingsError } from './errors.js';
 import { Intake } from './intake.js';
+import { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
 import { Settler } from './settler.js';
 import type { Inbox } from './store.js';
@@ -38,12 +39,13 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   const backoff = new Backoff(clock);
 
   async function subscribeOnce(): Promise<Ending> {
-    let subscription: Subscription;
+    let subscription: Subscription | undefined;
     try {
-      subscription = await source.open(context);
+      subscription = await openUnless(stop, () => source.open(context));
     } catch (error) {
       return { broken: true, error };
     }
+    if (!subscription) return { broken: false };
     observe({ type: 'subscribed', source: source.description });
     try {
       return await drain(subscription, settler, options, () => backoff.reset());
@@ -59,6 +61,20 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
     observe({ type: 'fault', part: 'broker', error: ending.error });
     await backoff.wait(stop);
   }
+}
+
+/** Joining a group can take a minute, and a stop does not wait for that. */
+async function openUnless(
+  stop: AbortSignal,
+  open: () => Promise<Subscription>,
+): Promise<Subscription | undefined> {
+  const opening = open();
+  const opened = await withSignal([stop], (over) =>
+    Promise.race([opening, new Wakeup().wait(over)]),
+  );
+  if (opened) return opened;
+  opening.then((late) => late.close()).catch(() => undefined);
+  return undefined;
 }
 
 async function drain<V>(

@@ -44,7 +44,7 @@ export class Settler<V> {
       }
       this.#observe({ type: 'settled', settlement, durationMs: this.#clock.now() - started });
       this.#staleReads = 0;
-      this.#resize(settlement);
+      this.#resize(batch.length, settlement);
       if (settlement.count > 0) {
         this.#backoff.reset();
         return settlement;
@@ -66,12 +66,13 @@ export class Settler<V> {
     return waiting.slice(0, count);
   }
 
-  #resize({ count, blocked }: Settlement): void {
+  #resize(offered: number, { count, blocked }: Settlement): void {
+    const { messages } = this.#inbox.limits;
     this.#suspects = Math.max(0, this.#suspects - count);
+    // What a transaction leaves over was loaded for nothing, so the next one is offered less.
     if (blocked) this.#limit = 1;
-    else if (this.#suspects === 0) {
-      this.#limit = Math.min(this.#limit * 4, this.#inbox.limits.messages);
-    }
+    else if (count < offered) this.#limit = Math.min(count * 2 || 1, messages);
+    else if (this.#suspects === 0) this.#limit = Math.min(this.#limit * 4, messages);
   }
 
   /** Returns whether the next try can start at once. Rethrows what is not a passing fault. */
@@ -79,6 +80,8 @@ export class Settler<V> {
     if (error instanceof StaleReadError && ++this.#staleReads <= MAX_STALE_READS) return true;
     if (error instanceof StoreError) {
       this.#observe({ type: 'fault', part: 'database', error });
+      // A batch that is too much for the database can look like an outage.
+      this.#limit = Math.ceil(this.#limit / 2);
       return false;
     }
     if (!(error instanceof BatchError)) throw error;

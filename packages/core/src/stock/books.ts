@@ -23,8 +23,8 @@ export interface Hold {
   /** The `hold` event, or null if none has used this ID. */
   eventId: string | null;
   state: HoldState;
-  /** What is still held, or was at expiry. */
-  lines: readonly Line[];
+  /** What is still held, or was at expiry, by stock row. */
+  lines: Map<string, Line>;
   /** Milliseconds since 1970, by the database's clock. */
   deadline: number | null;
 }
@@ -68,7 +68,7 @@ export class Books {
   hold(holdId: string): Hold {
     let hold = this.holds.get(holdId);
     if (!hold) {
-      hold = { holdId, eventId: null, state: 'unseen', lines: [], deadline: null };
+      hold = { holdId, eventId: null, state: 'unseen', lines: new Map(), deadline: null };
       this.holds.set(holdId, hold);
       this.changedHolds.add(hold);
     }

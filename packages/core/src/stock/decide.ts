@@ -1,6 +1,6 @@
 import type { Books } from './books.js';
 import { type Decision, DONE, type Refusal, refuse, shortage } from './decision.js';
-import type { Line, StockEvent } from './event.js';
+import { byRow, type Line, type StockEvent } from './event.js';
 import { confirm, release } from './holds.js';
 import type { Outcome, RefusalReason } from './schemas.js';
 
@@ -73,7 +73,7 @@ function placeHold(
   if (lacking) return lacking;
   for (const line of lines) books.move(line, [id, 'hold', 0, line.units]);
   const deadline = ttlSeconds === null ? null : books.now + ttlSeconds * 1000;
-  books.change(hold, { eventId: id, state: 'open', lines, deadline });
+  books.change(hold, { eventId: id, state: 'open', lines: byRow(lines), deadline });
   return DONE;
 }
 

@@ -11,12 +11,13 @@ type Fields = {
   readonly holdId?: string;
   readonly ttlSeconds?: number | null | undefined;
   readonly expected?: number | null;
-  readonly lines?: readonly LineInput[];
+  readonly lines?: unknown[];
   readonly sku?: string | undefined;
 };
 
 type Forms = Readonly<Partial<Record<'many' | 'none', z.ZodType<Fields>>>> & {
   readonly one: z.ZodType<Fields>;
+  readonly line?: z.ZodType<LineInput>;
 };
 
 const FORMS_BY_TYPE = new Map<unknown, Forms>(Object.entries(EVENT_FORMS));
@@ -70,13 +71,18 @@ function parse(raw: Record<string, unknown>): Fields | Flaw {
   const inline = raw.sku !== undefined || raw.units !== undefined || raw.location !== undefined;
   const form = raw.lines !== undefined ? forms.many : inline ? forms.one : forms.none;
   const result = (form ?? forms.one).safeParse(raw);
-  return result.success ? result.data : flawOf(result.error.issues);
+  if (!result.success) return flawOf(result.error.issues, []);
+  for (const [index, line] of result.data.lines?.entries() ?? []) {
+    const checked = forms.line?.safeParse(line);
+    if (checked?.error) return flawOf(checked.error.issues, ['lines', index]);
+  }
+  return result.data;
 }
 
-function flawOf(issues: readonly z.core.$ZodIssue[]): Flaw {
+function flawOf(issues: readonly z.core.$ZodIssue[], at: readonly PropertyKey[]): Flaw {
   const detail = issues
     .slice(0, 3)
-    .map(({ path, message }) => `${path.join('.') || 'event'}: ${message}`)
+    .map(({ path, message }) => `${[...at, ...path].join('.') || 'event'}: ${message}`)
     .join('; ');
   return { reason: issues.every(isPastLimit) ? 'too_large' : 'invalid', detail };
 }
@@ -90,7 +96,7 @@ function isPastLimit(issue: z.core.$ZodIssue): boolean {
 function toEvent(fields: Fields): StockEvent {
   const { type = 'reserve', holdId = '', ttlSeconds = DEFAULT_TTL_SECONDS } = fields;
   const inline = fields.sku === undefined ? [] : [toLine(fields as unknown as LineInput)];
-  const lines = fields.lines ? sumLines(fields.lines) : inline;
+  const lines = fields.lines ? sumLines(fields.lines as LineInput[]) : inline;
   switch (type) {
     case 'reserve':
     case 'adjust':

@@ -29,6 +29,12 @@ export function toLine({ sku, location = DEFAULT_LOCATION, units }: LineInput): 
   return { key: location === DEFAULT_LOCATION ? sku : `${sku}\0${location}`, sku, location, units };
 }
 
+export function byRow(lines: readonly Line[]): Map<string, Line> {
+  const rows = new Map<string, Line>();
+  for (const line of lines) rows.set(line.key, line);
+  return rows;
+}
+
 export function sumLines(inputs: readonly LineInput[]): Line[] {
   const sorted = inputs.map(toLine).sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
   const summed: Line[] = [];

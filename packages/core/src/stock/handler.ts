@@ -70,12 +70,16 @@ function decideAll(
   policy: RefusalPolicy,
 ): Handled {
   const verdicts: Verdict[] = [];
+  let linesLeft = STOCK_BATCH_LIMITS.weight;
   for (const { id, value: event, delivery } of messages) {
+    // A whole-hold confirm or release only shows its weight here.
+    if (linesLeft < 0) break;
+    const holdId = 'holdId' in event ? event.holdId : undefined;
+    linesLeft -= event.lines.length || (books.holds.get(holdId ?? '')?.lines.size ?? 0);
     const decision = decide(books, id, event, policy);
     if (decision.outcome === 'wait') return { verdicts, blockedBy: decision.reason };
     verdicts.push(verdictOf(decision));
     if (!outbox.hasDestination) continue;
-    const holdId = 'holdId' in event ? event.holdId : undefined;
     announce(outbox, { eventId: id, type: event.type, holdId, ...decision }, books, delivery.trace);
   }
   return { verdicts };

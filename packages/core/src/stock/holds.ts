@@ -1,21 +1,20 @@
-import type { Books, Hold } from './books.js';
+import type { Books, Hold, HoldState } from './books.js';
 import { type Decision, DONE, type Refusal, refuse, shortage, shortLine } from './decision.js';
 import type { Line } from './event.js';
 
 export function confirm(books: Books, id: string, hold: Hold, asked: readonly Line[]): Decision {
   if (hold.state === 'unseen') return refuse('unknown_hold');
   if (hold.state !== 'open' && hold.state !== 'expired') return refuse('hold_closed');
-  const draw = drawOn(hold, asked);
-  if ('reason' in draw) return draw;
+  const excess = excessOver(hold, asked);
+  if (excess) return excess;
 
   // An expired hold holds nothing, so its units are reserved afresh.
   const late = hold.state === 'expired';
-  const lacking = late && shortage(books, draw.taken);
+  const taken = orAll(hold, asked);
+  const lacking = late && shortage(books, taken);
   if (lacking) return refuse('hold_expired', lacking.short);
-  for (const line of draw.taken) {
-    books.move(line, [id, 'confirm', -line.units, late ? 0 : -line.units]);
-  }
-  books.change(hold, { lines: draw.rest, state: draw.rest.length > 0 ? hold.state : 'confirmed' });
+  for (const line of taken) books.move(line, [id, 'confirm', -line.units, late ? 0 : -line.units]);
+  drawDown(books, hold, taken, 'confirmed');
   return late ? { outcome: 'applied', late } : DONE;
 }
 
@@ -29,13 +28,14 @@ export function release(books: Books, id: string, hold: Hold, asked: readonly Li
     case 'unseen':
     case 'expired':
       if (hold.state === 'unseen' && asked.length > 0) return refuse('unknown_hold');
-      books.change(hold, { state: 'released', lines: [] });
+      books.change(hold, { state: 'released', lines: new Map() });
       return DONE;
     case 'open': {
-      const draw = drawOn(hold, asked);
-      if ('reason' in draw) return draw;
-      for (const line of draw.taken) books.move(line, [id, 'release', 0, -line.units]);
-      books.change(hold, { lines: draw.rest, state: draw.rest.length > 0 ? 'open' : 'released' });
+      const excess = excessOver(hold, asked);
+      if (excess) return excess;
+      const taken = orAll(hold, asked);
+      for (const line of taken) books.move(line, [id, 'release', 0, -line.units]);
+      drawDown(books, hold, taken, 'released');
       return DONE;
     }
   }
@@ -45,24 +45,33 @@ export function release(books: Books, id: string, hold: Hold, asked: readonly Li
 export function expire(books: Books, hold: Hold): string | undefined {
   const { state, deadline, eventId } = hold;
   if (state !== 'open' || eventId === null || deadline === null || deadline > books.now) return;
-  for (const line of hold.lines) books.move(line, [eventId, 'expiry', 0, -line.units]);
+  for (const line of hold.lines.values()) books.move(line, [eventId, 'expiry', 0, -line.units]);
   books.change(hold, { state: 'expired' });
   return eventId;
 }
 
-function drawOn(
-  hold: Hold,
-  asked: readonly Line[],
-): { readonly taken: readonly Line[]; readonly rest: readonly Line[] } | Refusal {
-  if (asked.length === 0) return { taken: hold.lines, rest: [] };
-  const left = new Map(hold.lines.map((line) => [line.key, line.units]));
-  const short = [];
-  for (const line of asked) {
-    const held = left.get(line.key) ?? 0;
-    if (held < line.units) short.push(shortLine(line, held));
-    left.set(line.key, held - line.units);
+function orAll(hold: Hold, asked: readonly Line[]): readonly Line[] {
+  return asked.length > 0 ? asked : [...hold.lines.values()];
+}
+
+function heldOf(hold: Hold, { key }: Line): number {
+  return hold.lines.get(key)?.units ?? 0;
+}
+
+function excessOver(hold: Hold, asked: readonly Line[]): Refusal | undefined {
+  const over = asked.filter((line) => line.units > heldOf(hold, line));
+  if (over.length === 0) return undefined;
+  return refuse(
+    'exceeds_hold',
+    over.map((line) => shortLine(line, heldOf(hold, line))),
+  );
+}
+
+function drawDown(books: Books, hold: Hold, taken: readonly Line[], whenEmpty: HoldState): void {
+  for (const line of taken) {
+    const units = heldOf(hold, line) - line.units;
+    if (units > 0) hold.lines.set(line.key, { ...line, units });
+    else hold.lines.delete(line.key);
   }
-  if (short.length > 0) return refuse('exceeds_hold', short);
-  const rest = hold.lines.map((line) => ({ ...line, units: left.get(line.key) ?? 0 }));
-  return { taken: asked, rest: rest.filter((line) => line.units > 0) };
+  books.change(hold, { state: hold.lines.size > 0 ? hold.state : whenEmpty });
 }

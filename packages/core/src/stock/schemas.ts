@@ -23,13 +23,18 @@ const signed = z
   .meta({ not: { const: 0 } });
 const absent = z.never('give either lines, or one line at the top level, not both').optional();
 
-/** An event's two spellings: with one line's fields at its top level, or with `lines`. */
+const lineList = z.array(z.unknown()).min(1).max(MAX_LINES);
+
+/**
+ * An event's two spellings: with one line's fields at its top level, or with `lines`. Each of those
+ * is checked against `line` by itself, so that thousands of bad ones cost no more than the first.
+ */
 function withLines<Head extends z.ZodRawShape>(head: Head, units: z.ZodType<number>) {
   const line = { sku: name, units, location: name.optional() };
-  const lines = z.array(z.object(line)).min(1).max(MAX_LINES);
   return {
     one: z.object({ ...head, ...line }).meta({ not: { required: ['lines'] } }),
-    many: z.object({ ...head, lines, sku: absent, units: absent, location: absent }),
+    many: z.object({ ...head, lines: lineList, sku: absent, units: absent, location: absent }),
+    line: z.object(line),
   };
 }
 
@@ -111,7 +116,12 @@ export type Outcome = z.infer<typeof outcomeSchema>;
 
 /** JSON Schemas for producers and consumers in other languages. */
 export function jsonSchemas(): { readonly event: object; readonly outcome: object } {
-  const forms = Object.values(EVENT_FORMS).flatMap((form): z.ZodType[] => Object.values(form));
+  const forms = Object.values(EVENT_FORMS).flatMap((form): z.ZodType[] => {
+    if (!('many' in form)) return [form.one];
+    const lines = z.array(form.line).min(1).max(MAX_LINES);
+    const many: z.ZodObject = form.many;
+    return [form.one, many.extend({ lines }), ...('none' in form ? [form.none] : [])];
+  });
   const options = { io: 'input', reused: 'ref' } as const;
   return {
     event: z.toJSONSchema(z.union(forms).meta({ title: 'acklast stock event' }), options),

@@ -17,6 +17,8 @@ const ROW_MESSAGES = 2500;
 const ROW_CHARACTERS = 1024 * 1024;
 const PAGE_MESSAGES = 10_000;
 const PAGE_BYTES = 4 * 1024 * 1024;
+/** Well past W3C's limits. A longer header could make the message too large for its broker. */
+const MAX_TRACE_CHARACTERS = 1024;
 const LEASE_MS = 5000;
 
 /** Collects a transaction's messages into a few rows. */
@@ -44,7 +46,9 @@ export class OutboxBuffer implements OutboxWriter {
       row = { heads: [], payloads: [], characters: 0 };
       this.#rows.push(row);
     }
-    row.heads.push(trace ? [id, key ?? null, trace] : [id, key ?? null]);
+    const traced =
+      trace && trace.traceparent.length + (trace.tracestate?.length ?? 0) <= MAX_TRACE_CHARACTERS;
+    row.heads.push(traced ? [id, key ?? null, trace] : [id, key ?? null]);
     row.payloads.push(payload);
     row.characters += payload.length;
   }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import {
+  BatchError,
   type Blocked,
   type InboxTransaction,
   type Marker,
@@ -26,6 +27,8 @@ export interface Opening {
   readonly known: ReadonlyMap<string, Marker> | undefined;
 }
 
+const MAX_KNOWN_BYTES = 16 * 1024 * 1024;
+
 type KnownRow = [id: string, content: string, processed: boolean, string | null, string | null];
 
 /**
@@ -40,17 +43,21 @@ export async function open(
 ): Promise<Opening> {
   // The subqueries hide the sizes from the planner, so it always probes the index, in key order.
   const lookup = ids?.length
-    ? sql`(SELECT json_agg(json_build_array(event_id, content, settled_at IS NOT NULL, reason, detail))
-           FROM (SELECT unnest((SELECT ${texts(ids)})) COLLATE "C" AS wanted ORDER BY 1) ids,
+    ? sql`(SELECT CASE
+             WHEN count(*) > 1 AND sum(octet_length(content) + coalesce(octet_length(detail), 0))
+               > ${MAX_KNOWN_BYTES} THEN 'false'
+             ELSE json_agg(json_build_array(event_id, content, settled_at IS NOT NULL, reason, detail)) END
+           FROM (SELECT DISTINCT unnest((SELECT ${texts(ids)})) COLLATE "C" AS wanted ORDER BY 1) ids,
            LATERAL (SELECT * FROM acklast.markers WHERE event_id = wanted AND inbox = i.id OFFSET 0) m)`
     : sql`NULL`;
-  const row = await session.json<[number, number, boolean, KnownRow[] | null] | null>(sql`
+  const row = await session.json<[number, number, boolean, KnownRow[] | null | false] | null>(sql`
     SELECT ${DURABLE}, ${settings},
            json_build_array(id, nextval('acklast.batches'), destination IS NOT NULL, ${lookup})::text
              AS json
     FROM acklast.inboxes i WHERE name = ${name}`);
   if (!row) throw new SettingsError(`the database no longer has the inbox ${name}; start again`);
   const [inbox, batch, hasDestination, found] = row;
+  if (found === false) throw new BatchError('its IDs have too much on record', { costsTry: false });
   const known = new Map<string, Marker>();
   for (const [id, content, processed, reason, detail] of found ?? []) {
     const outcome = !processed ? 'pending' : reason === null ? 'applied' : 'refused';

@@ -48,24 +48,30 @@ export async function unpark<V, Tx extends Transaction>(
     (entry): Entry<V> => (as === undefined ? entry : { ...entry, id: as }),
   );
 
+  // A failed message's marker goes first, or the retry would be taken for a duplicate.
   async function before(session: Session): Promise<void> {
-    // A failed message's marker goes with it, or the retry would be taken for a duplicate.
-    const taken = await session.json<number>(sql`
-      WITH taken AS (
-        UPDATE acklast.rejections SET status = 'retried', retry = NULL
-        WHERE id = ${id} AND status = 'parked' RETURNING inbox, event_id, reason
-      ), freed AS (
-        DELETE FROM acklast.markers m USING taken
-        WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox) AND settled_at IS NULL
-          AND taken.reason = 'handler_failed' AND taken.event_id = ${entries[0]?.id ?? null}
-      )
-      SELECT count(*)::text AS json FROM taken`);
-    if (taken === 0) throw new Abandoned({ status: 'not_found' });
+    await session.run(sql`
+      DELETE FROM acklast.markers m USING acklast.rejections r
+      WHERE r.id = ${id} AND r.status = 'parked' AND r.reason = 'handler_failed'
+        AND (m.event_id, m.inbox) = (r.event_id, r.inbox) AND m.event_id = ${entries[0]?.id ?? null}
+        AND settled_at IS NULL`);
   }
+
+  // The parked row is taken after the handler's locks, in the order that a worker takes them.
+  const taking: Handler<V, Tx> = {
+    async handle(messages, tx) {
+      const handled = await handler.handle(messages, tx);
+      const taken = await tx.session.run(sql`
+        UPDATE acklast.rejections SET status = 'retried', retry = NULL
+        WHERE id = ${id} AND status = 'parked'`);
+      if (taken.rowCount === 0) throw new Abandoned({ status: 'not_found' });
+      return handled;
+    },
+  };
 
   try {
     const { verdicts } = await despiteRaces(() =>
-      store.settle(handler, entries, { before, after: requirePassed }),
+      store.settle(taking, entries, { before, after: requirePassed }),
     );
     const [verdict] = verdicts;
     if (!verdict) return { status: 'duplicate' };

@@ -1,6 +1,7 @@
 import {
   BatchError,
   type Books,
+  byRow,
   type Hold,
   type HoldState,
   type LineInput,
@@ -52,7 +53,7 @@ export async function lockHolds(
     ))::text AS json FROM size`);
   if (tooLarge) throw new BatchError('its holds have too many lines', { costsTry: false });
   const holds = (rows ?? []).map(([holdId, tid, eventId, state, lines, deadline]): StoredHold => {
-    return { holdId, eventId, state, lines: lines.map(toLine), deadline, tid };
+    return { holdId, eventId, state, lines: byRow(lines.map(toLine)), deadline, tid };
   });
   return { holds, moreDue };
 }
@@ -88,5 +89,5 @@ export function holdWrites(books: Books): Statement[] {
 
 function columnsOf(holds: readonly Hold[]): Statement {
   return sql`${texts(holds.map((hold) => hold.eventId))}, ${texts(holds.map((hold) => hold.state))},
-    ${texts(holds.map((hold) => linesJson(hold.lines)))}, ${integers(holds.map((hold) => hold.deadline))}`;
+    ${texts(holds.map((hold) => linesJson([...hold.lines.values()])))}, ${integers(holds.map((hold) => hold.deadline))}`;
 }

@@ -55,6 +55,8 @@ export function importStock(
 ): Promise<ImportReport> {
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
     await stage(session, rows, (count) => onProgress?.('read', count));
+    // If this process is suspended, the workers must not wait for it for ever.
+    await session.run(sql`SET LOCAL idle_in_transaction_session_timeout = '60s'`);
     // An import interleaves locks and inserts, so it shuts other writers out rather than deadlock.
     // Like them, it reads the destination first.
     await session.run(sql`LOCK TABLE acklast.inboxes IN ACCESS SHARE MODE`);

@@ -21,7 +21,7 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
     if (plain) return { books: plain, moreDue: false };
 
     const { holds, moreDue } = await lockHolds(this.session, [...named]);
-    for (const hold of holds) for (const line of hold.lines) wanted.set(line.key, line);
+    for (const hold of holds) for (const [key, line] of hold.lines) wanted.set(key, line);
     const books = (await this.#lock(wanted)) as Books;
     for (const hold of holds) books.holds.set(hold.holdId, hold);
     return { books, moreDue };

@@ -39,11 +39,12 @@ test('any split into batches gives the results of one at a time', async () => {
 
   async function resultsOf(batches) {
     await open();
-    for (const batch of batches) await shop.settle(batch);
+    for (const batch of batches) await shop.settleAll(batch);
     const outcomes = (await shop.outcomes()).map(({ outcomeId, ...outcome }) => outcome);
     return {
       balances: await shop.balances(),
       decided: outcomes.filter((each) => each.outcome !== 'parked'),
+      byEvent: outcomes.toSorted((a, b) => a.eventId.localeCompare(b.eventId)),
       events: await shop.sql(
         'SELECT event_id, outcome, reason, content FROM acklast.events ORDER BY 1',
       ),

@@ -54,7 +54,7 @@ async function inBatches({ steps, onRefusal }) {
   for (const step of [...steps, { passSeconds: 0 }]) {
     if (step.gives && step.gives !== 'waits') batch.push(step.send);
     if (step.passSeconds === undefined) continue;
-    expect((await shop.settle(batch, { onRefusal })).count).toBe(batch.length);
+    await shop.settleAll(batch, { onRefusal });
     await shop.pass(step.passSeconds);
     batch = [];
   }

@@ -54,6 +54,15 @@ export function useShop() {
       return inbox.settle(inbox.decode(messages.map(delivery)));
     },
 
+    /** As few transactions as the ledger will make of it. */
+    async settleAll(messages, options?) {
+      for (let done = 0; done < messages.length; ) {
+        const { count } = await shop.settle(messages.slice(done), options);
+        expect(count).toBeGreaterThan(0);
+        done += count;
+      }
+    },
+
     /** The database's clock cannot be moved, so the deadlines are. */
     pass: (seconds) =>
       shop.sql(`UPDATE acklast.holds SET deadline = deadline - $1 * interval '1 second'`, [

@@ -169,6 +169,41 @@ test('no event is decided until every due hold is freed, however many are due', 
   await shop.expectClean();
 });
 
+describe('a batch of small messages about something large', () => {
+  const lines = Array.from({ length: 10_000 }, (_, n) => ({ sku: `S${n}`, units: 1 }));
+  const receipt = { eventId: 'in', type: 'adjust', lines };
+  const hold = { eventId: 'h', type: 'hold', holdId: 'h', lines };
+
+  test('confirms a large hold line by line', async () => {
+    const confirms = lines.map((line) => ({
+      eventId: line.sku,
+      type: 'confirm',
+      holdId: 'h',
+      ...line,
+    }));
+    expect((await shop.settle([receipt, hold, ...confirms])).applied).toBe(10_002);
+    expect(await shop.sql('SELECT state FROM acklast.holds')).toEqual([{ state: 'confirmed' }]);
+  });
+
+  test('ends once whole-hold confirms have used up its lines', async () => {
+    await shop.settle([receipt, hold]);
+    await shop.pass(901);
+    await shop.settle([{ eventId: 'all', lines }]);
+    const late = orders('late', 500).map(({ eventId }) => ({
+      eventId,
+      type: 'confirm',
+      holdId: 'h',
+    }));
+    expect(await shop.settle(late)).toMatchObject({ count: 6, refused: 6 });
+  });
+
+  test('parks any number of conflicts with one large event', async () => {
+    await shop.settle([receipt]);
+    const reused = lines.slice(0, 5000).map((line) => ({ eventId: 'in', ...line }));
+    expect((await shop.settle(reused)).parked).toHaveLength(5000);
+  });
+});
+
 describe('import', () => {
   test('leaves existing rows unless told to set or add', async () => {
     await shop.stock({ A: 5 });
@@ -237,6 +272,21 @@ describe('outcomes', () => {
     expect(await shop.outcomes()).toMatchObject([{ eventId: 'f0' }]);
   });
 
+  test('drop a trace header that no broker would take', async () => {
+    await shop.stock({ A: 5 });
+    await shop.announce();
+    const inbox = store.stockInbox(shop.database);
+    const traced = orders('e', 2).map((order, n) => {
+      return {
+        ...delivery(order),
+        trace: { traceparent: 'p', tracestate: 'x'.repeat(n * 800_000) },
+      };
+    });
+    await inbox.settle(inbox.decode(traced));
+    const [{ heads }] = await shop.sql('SELECT heads::json FROM acklast.outbox');
+    expect(heads.map((head) => head[2]?.traceparent)).toEqual(['p', undefined]);
+  });
+
   test('cannot be turned off while some are unsent', async () => {
     await shop.announce();
     await shop.stock({ A: 5 });
@@ -267,6 +317,20 @@ describe('repair', () => {
     await shop.settle([conflict]);
     expect(await parked()).toEqual([]);
     expect(await shop.balances()).toEqual({ A: [2, 0] });
+  });
+
+  test('a retry does not deadlock with a worker that meets the same message', async () => {
+    await shop.stock({ A: 5 });
+    await shop.settle([...orders('e', 1), conflict]);
+    const [{ id }] = await parked();
+    const { both } = await holding('SELECT FROM acklast.balances FOR UPDATE', async () => {
+      const replay = shop.settle([...orders('f', 1), conflict], { timeoutMs: 60_000 });
+      await waitingOnLock();
+      const both = Promise.all([replay, store.retryParked(shop.database, id, { as: 'x' })]);
+      await waitingOnLock(2);
+      return { both };
+    });
+    expect(await both).toMatchObject([{ applied: 1 }, { status: 'applied' }]);
   });
 
   test('a discarded message is not parked again', async () => {
