@@ -92,7 +92,7 @@ export class Scene {
     });
   }
 
-  /** A failed try may leave copies behind, so only a case that expects failures asks for more. */
+  /** Publishes once unless told to `retry`: a failed try may leave copies, which upset a count. */
   async send(
     letters: readonly Letter[],
     to: Partial<SourceSettings> = {},

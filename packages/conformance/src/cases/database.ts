@@ -112,15 +112,13 @@ export function databaseCases({ postgres }: Harness): Script[] {
         scene.atEnd(() => configure('RESET synchronous_commit', 'RESET wal_writer_delay'));
         // A commit that does not wait for the disk now stays in memory for ten seconds.
         await configure('SET synchronous_commit = off', `SET wal_writer_delay = '10s'`);
-        // Restarted, it has nothing else to write that would take such a commit along.
-        await postgres.restart?.();
         scene.start();
-        for (let wave = 0; wave < 3; wave++) {
+        // The server's own timer may save one round's commits, but a restart sets it back.
+        for (let round = 0; round < 3; round++) {
           await scene.send(scene.orders(10));
-          await scene.allRecorded();
+          await scene.finish();
+          await postgres.restart?.();
         }
-        await scene.finish();
-        await postgres.restart?.();
         await scene.finish();
       },
     },
