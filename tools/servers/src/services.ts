@@ -18,6 +18,7 @@ export type ServiceUrls = Record<(typeof variables)[ServerKind], string>;
 
 const sharedOptions: Partial<Record<ServerKind, PlanOptions>> = {
   postgres: { config: { max_connections: 300, shared_buffers: '1GB', max_wal_size: '8GB' } },
+  kafka: { longLived: true },
 };
 
 interface Service {

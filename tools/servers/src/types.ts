@@ -25,6 +25,8 @@ export interface Security {
 export interface PlanOptions {
   config?: ServerOptions['config'];
   security?: Security;
+  /** Favour steady speed over a quick start, since benchmarks run on it. */
+  longLived?: boolean;
 }
 
 /** Where a server runs, as the server itself sees it. */

@@ -32,10 +32,11 @@ const logging = {
   'logger.ready.level': 'INFO',
 };
 
-// The quick compiler alone: the broker shares its cores with what is being tested.
-const java =
-  'java -Xms256m -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData ' +
+const fullJava =
+  'java -Xms256m -Xmx1g -XX:+UseSerialGC -XX:-UsePerfData ' +
   '-Djava.net.preferIPv4Stack=true -Dlog4j2.configurationFile=log4j2.properties';
+// The quick compiler alone: a short-lived broker shares its cores with what is being tested.
+const java = `${fullJava} -XX:TieredStopAtLevel=1`;
 
 function secureSettings(dir: string, { admin, restricted }: Security): Record<string, string> {
   const modules = 'org.apache.kafka.common.security';
@@ -75,7 +76,10 @@ function grantCommand(address: string, { restricted }: Security): string {
     ${grant} --topic '*' --operation Write --operation DescribeConfigs`;
 }
 
-export async function kafka(site: Site, { config, security }: PlanOptions): Promise<Plan> {
+export async function kafka(
+  site: Site,
+  { config, security, longLived }: PlanOptions,
+): Promise<Plan> {
   const port = await freePort();
   const controller = `${loopback}:${await freePort()}`;
   const internalAddress = `${loopback}:${await freePort()}`;
@@ -102,7 +106,7 @@ export async function kafka(site: Site, { config, security }: PlanOptions): Prom
     },
     script: `
       [ -d data ] || ${java} kafka.tools.StorageTool ${format}
-      exec ${java} kafka.Kafka server.properties`,
+      exec ${longLived ? fullJava : java} kafka.Kafka server.properties`,
     setup: security && grantCommand(internalAddress, security),
     readyText: 'Kafka Server started',
     stopSignal: 'SIGTERM',
