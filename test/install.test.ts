@@ -31,12 +31,13 @@ describe.each([
     spec: (origin) => origin.becomeClone(),
   },
 ])('installed from $from on Node $node with slonik@$slonik', ({ node, slonik, zod, spec }) => {
-  const origin = new Project();
+  let origin: Project;
   let project: Project;
   let database: Awaited<ReturnType<typeof createDatabase>>;
   const write = (name: string, text: string) => writeFileSync(join(project.dir, name), text);
 
   beforeAll(async () => {
+    origin = new Project();
     project = new Project(await nodeDir(node));
     database = await createDatabase();
     project.env.DATABASE_URL = database.url;
