@@ -23,6 +23,7 @@ export {
   type Line,
   type LineInput,
   linesJson,
+  rowKey,
   type StockEvent,
   toLine,
 } from './stock/event.js';

@@ -1,6 +1,6 @@
 import type { z } from 'zod/v4';
 import type { Delivery } from '../inbox/broker.js';
-import { type Entry, type Flaw, readJson, reject } from '../inbox/message.js';
+import { type Entry, type Flaw, nameFlaw, readJson, reject } from '../inbox/message.js';
 import { contentOf, type LineInput, type StockEvent, sumLines, toLine } from './event.js';
 import { DEFAULT_TTL_SECONDS, EVENT_FORMS, MAX_LINES, MAX_UNITS } from './schemas.js';
 
@@ -13,6 +13,7 @@ type Fields = {
   readonly expected?: number | null;
   readonly lines?: unknown[];
   readonly sku?: string | undefined;
+  readonly location?: string | undefined;
 };
 
 type Forms = Readonly<Partial<Record<'many' | 'none', z.ZodType<Fields>>>> & {
@@ -72,11 +73,30 @@ function parse(raw: Record<string, unknown>): Fields | Flaw {
   const form = raw.lines !== undefined ? forms.many : inline ? forms.one : forms.none;
   const result = (form ?? forms.one).safeParse(raw);
   if (!result.success) return flawOf(result.error.issues, []);
-  for (const [index, line] of result.data.lines?.entries() ?? []) {
-    const checked = forms.line?.safeParse(line);
-    if (checked?.error) return flawOf(checked.error.issues, ['lines', index]);
+  const fields = result.data;
+  const flaw =
+    named('eventId', fields.eventId) ?? named('holdId', fields.holdId) ?? placeFlaw(fields);
+  if (flaw) return flaw;
+  return (fields.lines && forms.line && linesFlaw(fields.lines, forms.line)) || fields;
+}
+
+function linesFlaw(lines: readonly unknown[], schema: z.ZodType<LineInput>): Flaw | undefined {
+  for (const [index, line] of lines.entries()) {
+    const result = schema.safeParse(line);
+    if (!result.success) return flawOf(result.error.issues, ['lines', index]);
+    const flaw = placeFlaw(result.data);
+    if (flaw) return { ...flaw, detail: `lines.${index}.${flaw.detail}` };
   }
-  return result.data;
+  return undefined;
+}
+
+function placeFlaw({ sku, location }: Pick<Fields, 'sku' | 'location'>): Flaw | undefined {
+  return named('sku', sku) ?? named('location', location);
+}
+
+function named(field: string, name: string | undefined): Flaw | undefined {
+  const flaw = name === undefined ? undefined : nameFlaw(name);
+  return flaw && { ...flaw, detail: `${field}: ${flaw.detail}` };
 }
 
 function flawOf(issues: readonly z.core.$ZodIssue[], at: readonly PropertyKey[]): Flaw {
@@ -88,7 +108,6 @@ function flawOf(issues: readonly z.core.$ZodIssue[], at: readonly PropertyKey[])
 }
 
 function isPastLimit(issue: z.core.$ZodIssue): boolean {
-  if (issue.code === 'custom') return issue.params?.reason === 'too_large';
   if (issue.code === 'too_small') return issue.minimum === -MAX_UNITS;
   return issue.code === 'too_big';
 }

@@ -24,9 +24,13 @@ export interface LineInput {
   readonly units: number;
 }
 
+/** No name contains NUL, so keys cannot collide. */
+export function rowKey(sku: string, location: string): string {
+  return location === DEFAULT_LOCATION ? sku : `${sku}\0${location}`;
+}
+
 export function toLine({ sku, location = DEFAULT_LOCATION, units }: LineInput): Line {
-  // No name contains NUL, so keys cannot collide.
-  return { key: location === DEFAULT_LOCATION ? sku : `${sku}\0${location}`, sku, location, units };
+  return { key: rowKey(sku, location), sku, location, units };
 }
 
 export function byRow(lines: readonly Line[]): Map<string, Line> {
@@ -46,13 +50,12 @@ export function sumLines(inputs: readonly LineInput[]): Line[] {
   return summed;
 }
 
-function lineFields({ sku, location, units }: Line): string {
-  const place = location === DEFAULT_LOCATION ? '' : `,"location":${JSON.stringify(location)}`;
-  return `"sku":${JSON.stringify(sku)}${place},"units":${units}`;
+function spell({ sku, location, units }: Line): LineInput {
+  return location === DEFAULT_LOCATION ? { sku, units } : { sku, location, units };
 }
 
 export function linesJson(lines: readonly Line[]): string {
-  return `[${lines.map((line) => `{${lineFields(line)}}`).join(',')}]`;
+  return JSON.stringify(lines.map(spell));
 }
 
 /**
@@ -60,15 +63,15 @@ export function linesJson(lines: readonly Line[]): string {
  * changing it would turn the replay of a stored event into a conflict.
  */
 export function contentOf(event: StockEvent): string {
-  const [first, second] = event.lines;
-  if (event.type === 'reserve' && first && !second) return `{${lineFields(first)}}`;
-
-  const fields = event.type === 'reserve' ? [] : [`"type":"${event.type}"`];
-  if ('holdId' in event) fields.push(`"holdId":${JSON.stringify(event.holdId)}`);
-  if (event.type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS) {
-    fields.push(`"ttlSeconds":${event.ttlSeconds}`);
-  }
-  if (event.type === 'count') fields.push(`"expected":${event.expected}`);
-  if (first) fields.push(second ? `"lines":${linesJson(event.lines)}` : lineFields(first));
-  return `{${fields.join(',')}}`;
+  const { type, lines } = event;
+  const body = lines.length > 1 ? { lines: lines.map(spell) } : lines[0] && spell(lines[0]);
+  if (type === 'reserve') return JSON.stringify(body);
+  const ownTtl = type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS;
+  return JSON.stringify({
+    type,
+    holdId: 'holdId' in event ? event.holdId : undefined,
+    ttlSeconds: ownTtl ? event.ttlSeconds : undefined,
+    expected: type === 'count' ? event.expected : undefined,
+    ...body,
+  });
 }

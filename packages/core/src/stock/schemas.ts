@@ -1,17 +1,14 @@
 import { z } from 'zod/v4';
-import { MAX_NAME_BYTES, nameFlaw } from '../inbox/message.js';
+import { MAX_NAME_BYTES } from '../inbox/message.js';
 
 export const DEFAULT_LOCATION = 'default';
 export const DEFAULT_TTL_SECONDS = 900;
 export const MAX_LINES = 10_000;
 export const MAX_UNITS = 2_147_483_647;
 
+/** The decoder checks each name with `nameFlaw`, which costs a fifth as much outside zod. */
 const name = z
   .string()
-  .check(({ value, issues }) => {
-    const flaw = nameFlaw(value);
-    if (flaw) issues.push({ code: 'custom', input: value, message: flaw.detail, params: flaw });
-  })
   .meta({ minLength: 1, maxLength: MAX_NAME_BYTES, description: 'At most 256 bytes; no NUL.' });
 
 const positive = z.int().min(1).max(MAX_UNITS);

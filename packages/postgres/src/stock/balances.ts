@@ -1,4 +1,11 @@
-import { type Balance, Books, type Line, StaleReadError } from '@acklast/core';
+import {
+  type Balance,
+  Books,
+  DEFAULT_LOCATION,
+  type Line,
+  rowKey,
+  StaleReadError,
+} from '@acklast/core';
 import type { Session } from '../database/session.js';
 import { integers, type Statement, sql, texts } from '../database/sql.js';
 import { Journal } from './journal.js';
@@ -9,12 +16,28 @@ interface StoredBalance extends Balance {
   readonly page: number;
 }
 
-type Columns = [n: number[], tid: string[], onHand: number[], held: number[], number[], number[]];
+type Columns = [
+  sku: string[],
+  location: string[],
+  tid: string[],
+  onHand: number[],
+  held: number[],
+  version: number[],
+  page: number[],
+];
 type Reply = [go: boolean, now: number, hasStock: boolean, ...(Columns | null[])];
 
-function keysOf(lines: readonly Line[]): Statement {
-  return sql`unnest(${texts(lines.map((line) => line.sku))}, ${texts(lines.map((line) => line.location))})
-    WITH ORDINALITY AS wanted (sku, location, n)`;
+/** A FROM item: the stock rows of `lines`, as `b`. */
+function rowsOf(lines: readonly Line[]): Statement {
+  const skus = texts(lines.map((line) => line.sku));
+  const location = lines[0]?.location ?? '';
+  // At one location, a single ordered pass over the index costs half as much as a probe per row.
+  // The subquery hides the array from the planner, which would weigh every element.
+  return lines.every((line) => line.location === location)
+    ? sql`acklast.balances b JOIN (SELECT) one
+          ON sku = ANY ((SELECT ${skus})::text[]) AND location = ${location}`
+    : sql`unnest(${skus}, ${texts(lines.map((line) => line.location))}) AS wanted (sku, location)
+          JOIN acklast.balances b USING (sku, location)`;
 }
 
 /**
@@ -26,25 +49,27 @@ export async function lockBalances(
   lines: readonly Line[],
   condition: Statement,
 ): Promise<Books | undefined> {
+  const elsewhere = lines.some((line) => line.location !== DEFAULT_LOCATION);
   // The time is read after the locks, since the wait for them may be long.
   const [go, now, hasStock, ...columns] = await session.json<Reply>(sql`
     WITH gate AS MATERIALIZED (SELECT ${condition} AS go)
     SELECT json_build_array(
       (SELECT go FROM gate), floor(extract(epoch FROM clock_timestamp()) * 1000),
       count(*) > 0 OR EXISTS (SELECT FROM acklast.balances),
-      array_agg(n), array_agg(tid), array_agg(on_hand), array_agg(held), array_agg(version), array_agg(page)
+      array_agg(sku), array_agg(location) FILTER (WHERE ${elsewhere}::bool),
+      array_agg(tid), array_agg(on_hand), array_agg(held), array_agg(version), array_agg(page)
     )::text AS json
     FROM (
-      SELECT n, b.ctid AS tid, on_hand, held, version, page
-      FROM ${keysOf(lines)} JOIN acklast.balances b USING (sku, location)
+      SELECT b.sku, b.location, b.ctid AS tid, on_hand, held, version, page
+      FROM ${rowsOf(lines)}
       WHERE (SELECT go FROM gate) ORDER BY b.sku, b.location FOR NO KEY UPDATE OF b
     ) locked`);
   if (!go) return undefined;
 
   const books = new Books(now, hasStock);
-  const [positions, tids, onHands, helds, versions, pages] = columns as Columns;
-  for (const [row, position] of (positions ?? []).entries()) {
-    const { key, sku, location } = lines[position - 1] as Line;
+  const [skus, locations, tids, onHands, helds, versions, pages] = columns as Columns;
+  for (const [row, sku] of (skus ?? []).entries()) {
+    const location = elsewhere ? (locations[row] as string) : DEFAULT_LOCATION;
     const balance: StoredBalance = {
       sku,
       location,
@@ -55,7 +80,7 @@ export async function lockBalances(
       tid: tids[row] as string,
       page: pages[row] as number,
     };
-    books.balances.set(key, balance);
+    books.balances.set(rowKey(sku, location), balance);
   }
   return books;
 }
@@ -68,9 +93,7 @@ export async function checkStillMissing(
 ): Promise<void> {
   if (books.balances.size === lines.length) return;
   const missing = lines.filter((line) => !books.balances.has(line.key));
-  const { rowCount } = await session.run(
-    sql`SELECT FROM ${keysOf(missing)} JOIN acklast.balances USING (sku, location) LIMIT 1`,
-  );
+  const { rowCount } = await session.run(sql`SELECT FROM ${rowsOf(missing)} LIMIT 1`);
   if (rowCount) throw new StaleReadError('a stock row was created meanwhile');
 }
 

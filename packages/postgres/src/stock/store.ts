@@ -51,7 +51,7 @@ export function stockStore(
   timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Store<LedgerTransaction> {
   // The last two free the locks of a worker that is paused or cut off. PostgreSQL 17 added the last.
-  const settings = sql`${BY_INDEX},
+  const settings = sql`${BY_INDEX}, set_config('work_mem', '32MB', true),
     set_config('lock_timeout', ${String(Math.ceil(timeoutMs / 2))}, true),
     set_config('statement_timeout', ${String(timeoutMs)}, true),
     set_config('idle_in_transaction_session_timeout', ${String(timeoutMs)}, true),

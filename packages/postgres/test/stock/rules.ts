@@ -132,6 +132,12 @@ export const RULES = [
       invalid(count('e', 1, undefined), 'expected'),
       invalid(reserve('', 1), 'eventId: is empty'),
       invalid(reserve('e', 1, 'A\0'), 'sku: contains NUL'),
+      invalid(
+        { eventId: 'e', lines: [{ sku: 'A', units: 1, location: '' }] },
+        'lines.0.location: is empty',
+      ),
+      invalid({ eventId: 'e', lines: lines({ A: 1, B: 0 }) }, 'lines.1.units'),
+      invalid({ ...release('e'), holdId: '\0' }, 'holdId: contains NUL'),
       invalid(reserve('\ud800', 1), 'lone surrogate'),
       { send: reserve('e', 1), gives: 'applied' },
     ],
