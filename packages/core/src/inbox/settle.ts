@@ -38,5 +38,5 @@ export async function settleIn<V, Tx extends InboxTransaction>(
   const message = fresh[verdicts.length];
   const blocked = message && blockedBy ? { message, reason: blockedBy } : undefined;
   if (blocked) await tx.noteBlocked(blocked);
-  return { ...tally, parked, verdicts, blocked };
+  return { ...tally, parked, verdicts, blocked, published: !tx.outbox.isEmpty };
 }

@@ -15,6 +15,7 @@ export interface OutboxMessage {
 export interface OutboxWriter {
   /** Whether the inbox has a destination on record. It cannot change before the commit. */
   readonly hasDestination: boolean;
+  readonly isEmpty: boolean;
   nextId(): string;
   add(message: OutboxMessage): void;
 }
@@ -67,6 +68,8 @@ export interface Settlement {
   /** Of the messages that were not on record, in order. */
   readonly verdicts: readonly Verdict[];
   readonly blocked: Blocked | undefined;
+  /** Whether it wrote to the outbox. */
+  readonly published: boolean;
 }
 
 export interface BatchLimits {

@@ -34,6 +34,10 @@ export class OutboxBuffer implements OutboxWriter {
     this.hasDestination = hasDestination;
   }
 
+  get isEmpty(): boolean {
+    return this.#rows.length === 0;
+  }
+
   /** Random, since a counter would repeat after a restore and a broker would drop the repeats. */
   nextId(): string {
     this.#prefix ??= randomBytes(12).toString('base64url');

@@ -38,8 +38,6 @@ export interface RunOptions<V> extends RunControls {
   readonly source: Source | undefined;
   readonly defaultGroup: string;
   readonly publisherFor: (destination: Destination | null) => Publisher | undefined;
-  /** Set if `publisherFor` never gives one, so that commits need not wake the relay. */
-  readonly cannotPublish?: boolean;
   readonly tasks: readonly Task[];
 }
 
@@ -51,7 +49,7 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   const { database, name, inbox, source, defaultGroup, publisherFor, abandon, untilIdle } = options;
   const committed = new Wakeup();
   const observe: Observer = (observation) => {
-    if (observation.type === 'settled' && !options.cannotPublish) committed.notify();
+    if (observation.type === 'settled' && observation.settlement.published) committed.notify();
     options.observe(observation);
   };
   const drained = (): Promise<boolean> => isDrained(database, name);

@@ -77,7 +77,6 @@ export async function runUserInbox<M>(
     source,
     defaultGroup: name,
     publisherFor: publisher ? () => publisher : warnOnce(observe),
-    cannotPublish: !publisher,
     tasks: [
       (stop, observe) => workStored(stored, stop, observe),
       (stop, observe) => poll(retry, { everyMs: RETRY_CHECK_MS, clock, observe, stop }),
