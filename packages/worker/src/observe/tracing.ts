@@ -26,7 +26,7 @@ export class Tracing {
   #received = 0;
   #settled = 0;
   #batch: Span | undefined;
-  #allowance = { second: 0, left: 0 };
+  #allowance = { second: 0, left: DELIVERY_SPANS_PER_SECOND };
 
   constructor(kind: string, name: string) {
     this.#system = kind === 'amqp' ? 'rabbitmq' : kind;
