@@ -103,7 +103,12 @@ export const TARGETS: Target[] = [
   ...toClean('workers-4', '4 workers to 1', { must: 0.8, goal: 1 }),
   ...toClean('outcomes', 'Outcomes on to off', { must: 0.5 }),
   ...toClean('metrics', 'Metrics on to off', { must: 0.95 }),
-  ...toClean('tracing', 'Tracing on to off', { must: 0.95 }),
+  ...BROKERS.map((broker) => ({
+    title: `Tracing on to off, on the same messages, ${brokerTitle(broker)}`,
+    of: `workloads/${broker}/tracing/acklast`,
+    over: `workloads/${broker}/trace-headers/acklast`,
+    must: 0.95,
+  })),
   ...toClean('big-ledger', 'The big ledger to an empty one', {}, 'big-ledger'),
   ...library('library-message', 'outbox-package', '`handle` to pg-transactional-outbox', 2),
   ...library('library-message', 'per-message', '`handle` to a transaction per message', 1),

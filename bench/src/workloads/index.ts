@@ -49,6 +49,10 @@ const variations: Record<string, Partial<Workload>> = {
   delay: { title: '2 ms more round trip to the database', databaseDelayMs: 2 },
   outcomes: { title: 'Outcomes on, until the outbox is empty', outcomes: true },
   metrics: { title: 'Metrics on, scraped each second', metrics: true },
+  'trace-headers': {
+    title: 'A trace header on every message, with no SDK',
+    load: (size) => traced(reservations(size)),
+  },
   tracing: {
     title: 'Tracing on, with a sampled context on every message',
     tracing: true,

@@ -12,7 +12,7 @@ import { safeMessage } from '../redact.js';
 import { forward } from './forward.js';
 
 /** A span costs more than an event does. Events past this rate still pass their context on. */
-const DELIVERY_SPANS_PER_SECOND = 200;
+const DELIVERY_SPANS_PER_SECOND = 50;
 /** The lowest bit of a traceparent's flags. */
 const SAMPLED = /[13579bdf]$/;
 
