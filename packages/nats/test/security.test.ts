@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import type { SourceSettings } from '@acklast/core';
-import { startServer } from '@acklast/servers';
+import { startServer, waitFor } from '@acklast/servers';
 import { nkeys } from '@nats-io/transport-node';
 import { afterAll, describe, expect, test } from 'vitest';
 import { natsPublisher, natsSource } from '../src/index.js';
@@ -25,7 +25,11 @@ async function expectRoundTrip(settings: Settings) {
 async function expectRefusal(settings: Settings, text: string, secret: string) {
   const publisher = natsPublisher({ name: 'orders', ...settings });
   for (const attempt of [() => open(settings), () => publisher.publish([])]) {
-    const error = await attempt().catch((thrown) => thrown);
+    // A reset can overtake the server's TLS alert. That is a passing fault, so the loop tries again.
+    const error = await waitFor(async () => {
+      const result = await attempt().catch((thrown) => thrown);
+      return !['ECONNRESET', 'EPIPE'].includes(result?.cause?.code) && (result ?? 'connected');
+    });
     expect(error).toMatchObject({ name: 'SettingsError', message: expect.stringContaining(text) });
     expect(inspect(error, { depth: null }) + publisher.description).not.toContain(secret);
   }
