@@ -63,8 +63,8 @@ export function watchDatabase(database: Database): Database {
     withConnection: (work) =>
       database.withConnection((connection) =>
         work({
-          native: connection.native,
-          query: (text, values) => watchStatement(text, () => connection.query(text, values)),
+          ...connection,
+          query: (text, ...rest) => watchStatement(text, () => connection.query(text, ...rest)),
         }),
       ),
   };

@@ -2,10 +2,9 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { parseServerUrl, SettingsError, type TlsSettings } from '@acklast/core';
-import { createPool, type DatabasePool } from 'slonik';
-import { driverFactory } from './driver.js';
+import type { PoolConfig } from 'pg';
 import { sqlState } from './faults.js';
-import { type Database, databaseOf } from './port.js';
+import { type OwnPool, ownPool } from './own-pool.js';
 
 export interface DatabaseSettings {
   /** May list several hosts. One that is down or read-only is passed over for the next. */
@@ -18,67 +17,37 @@ export interface DatabaseSettings {
   readonly poolSize?: number | undefined;
 }
 
-export interface OwnDatabase extends Database {
+export interface OwnDatabase extends OwnPool {
   /** Holds no password. */
   readonly description: string;
-  close(): Promise<void>;
 }
 
-interface Host {
-  readonly uri: string;
-  readonly ssl: ConnectionOptions | undefined;
-  pool?: Promise<DatabasePool> | undefined;
-}
-
-/** A slonik pool for each host, made on first use. Throws a SettingsError for a bad URL. */
+/** A pool for each host, which connects on first use. Throws a SettingsError for a bad URL. */
 export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
   const { hosts, description } = parseHosts(settings);
+  const pools = hosts.map((host) => ownPool({ ...host, max: settings.poolSize ?? 5 }));
   let current = 0;
-
-  function poolOf(host: Host): Promise<DatabasePool> {
-    host.pool ??= createPool(host.uri, {
-      ...(host.ssl && { ssl: host.ssl }),
-      driverFactory,
-      maximumPoolSize: settings.poolSize ?? 5,
-      idleTimeout: 60_000,
-      gracefulTerminationTimeout: 1,
-      // The settler is the only layer that retries.
-      connectionRetryLimit: 0,
-      queryRetryLimit: 0,
-      // These would be start-up parameters, which PgBouncer refuses. Transactions set their own.
-      statementTimeout: 'DISABLE_TIMEOUT',
-      idleInTransactionSessionTimeout: 'DISABLE_TIMEOUT',
-      // Nothing is set beyond a transaction, so there is nothing to reset.
-      resetConnection: async () => {},
-    }).catch((error: unknown) => {
-      host.pool = undefined;
-      throw error;
-    });
-    return host.pool;
-  }
 
   return {
     description,
     async withConnection(work) {
-      for (let untried = hosts.length - 1; ; untried--) {
+      for (let untried = pools.length - 1; ; untried--) {
         const index = current;
         let connected = false;
         try {
-          return await databaseOf(await poolOf(hosts[index] as Host)).withConnection(
-            (connection) => {
-              connected = true;
-              return work(connection);
-            },
-          );
+          return await (pools[index] as OwnPool).withConnection((connection) => {
+            connected = true;
+            return work(connection);
+          });
         } catch (error) {
           const state = sqlState(error);
-          if (!connected || !state || state === READ_ONLY) current = (index + 1) % hosts.length;
+          if (!connected || !state || state === READ_ONLY) current = (index + 1) % pools.length;
           if (connected || untried === 0) throw error;
         }
       }
     },
     async close() {
-      await Promise.allSettled(hosts.map(async (host) => (await host.pool)?.end()));
+      await Promise.allSettled(pools.map((pool) => pool.close()));
     },
   };
 }
@@ -86,7 +55,7 @@ export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
 const READ_ONLY = '25006';
 const SSL_MODES = ['disable', 'no-verify', 'require', 'verify-ca', 'verify-full'];
 
-function parseHosts(settings: DatabaseSettings): { hosts: Host[]; description: string } {
+function parseHosts(settings: DatabaseSettings): { hosts: PoolConfig[]; description: string } {
   // libpq spells a Unix socket with no host, or with the directory as a parameter.
   const spelled = settings.url.replace(/^(\w+:\/\/(?:[^/]*@)?)(?=\/)/, '$1localhost');
   const url = parseServerUrl(spelled, 'the database URL');
@@ -94,21 +63,23 @@ function parseHosts(settings: DatabaseSettings): { hosts: Host[]; description: s
     throw new SettingsError('the database URL must start with postgres://');
   }
   const { query } = url;
-  const password = settings.password ?? url.password ?? query.get('password') ?? '';
-  const login = [url.user ?? query.get('user') ?? '', password].map(encodeURIComponent).join(':');
-  const passedOn = new URLSearchParams({
+  const shared: PoolConfig = {
+    user: url.user ?? query.get('user') ?? undefined,
+    password: settings.password ?? url.password ?? query.get('password') ?? undefined,
+    database: url.path,
     application_name: query.get('application_name') ?? 'acklast',
-  });
-  if (query.has('options')) passedOn.set('options', query.get('options') ?? '');
+    options: query.get('options') ?? undefined,
+  };
   const ssl = tlsOptions(query, settings.tls);
 
-  const hosts = url.hosts.map(({ host, port = Number(query.get('port') ?? 5432) }): Host => {
+  const hosts = url.hosts.map(({ host, port = Number(query.get('port') ?? 5432) }): PoolConfig => {
     const name = query.get('host') ?? host;
-    const path = encodeURIComponent(url.path);
+    // pg names the server to TLS only by DNS name, so an address would be checked as localhost.
     return {
-      uri: `postgres://${login}@${encodeURIComponent(name)}:${port}/${path}?${passedOn}`,
-      // pg names the server to TLS only by DNS name, so an address would be checked as localhost.
-      ssl: ssl && { ...ssl, ...(isIP(name) && { host: name }) },
+      ...shared,
+      host: name,
+      port,
+      ssl: !!ssl && { ...ssl, ...(isIP(name) && { host: name }) },
     };
   });
   return { hosts, description: url.publicUrl };

@@ -1,5 +1,5 @@
 import type { Pool, PoolClient } from 'pg';
-import { type DatabasePool, type DatabasePoolConnection, sql } from 'slonik';
+import type { DatabasePool, DatabasePoolConnection, QuerySqlToken } from 'slonik';
 
 export interface QueryResult<Row> {
   readonly command: string;
@@ -8,8 +8,13 @@ export interface QueryResult<Row> {
 }
 
 export interface Connection {
-  /** One statement with `$1` placeholders. A Buffer is sent in binary. */
-  query<Row>(text: string, values?: readonly unknown[]): Promise<QueryResult<Row>>;
+  /**
+   * One statement with `$1` placeholders. A Buffer is sent in binary. With `canPrepare`, the server
+   * keeps the statement under `name`, if one is given.
+   */
+  query<Row>(text: string, values?: readonly unknown[], name?: string): Promise<QueryResult<Row>>;
+  /** Whether the server session is known to be this connection's alone, for as long as it lasts. */
+  readonly canPrepare?: boolean;
   readonly native: PoolClient | DatabasePoolConnection;
 }
 
@@ -34,8 +39,8 @@ function ofPg(pool: Pool): Database {
     async withConnection(work) {
       const client = await pool.connect();
       client.on('error', ignore);
-      const query = (text: string, values?: readonly unknown[]): Promise<QueryResult<never>> =>
-        client.query<never>(text, values as unknown[]);
+      const query: Connection['query'] = (text, values, name) =>
+        client.query<never>(name ? { text, name } : text, values as unknown[]);
       try {
         const result = await work({ query, native: client });
         client.off('error', ignore).release();
@@ -48,28 +53,26 @@ function ofPg(pool: Pool): Database {
   };
 }
 
-const SLONIK_QUERY = sql.unsafe`SELECT`;
-
 function ofSlonik(pool: DatabasePool): Database {
-  function adapt(native: DatabasePoolConnection): Connection {
-    return {
-      native,
-      // The text is already parameterised, which is all that slonik's tag would do to it.
-      query: (text, values = []) =>
-        native.query(Object.freeze({ ...SLONIK_QUERY, sql: text, values: values as never[] })),
-    };
-  }
+  // Imported late, so that only those who use slonik wait for it to load.
+  let blank: Promise<QuerySqlToken> | undefined;
   return {
-    // slonik waits for a failed connection to close, which a silent one never does, and may then
-    // throw another error in place of the first. So a failure is passed on at once.
-    withConnection: (work) =>
-      new Promise((resolve, reject) => {
+    async withConnection(work) {
+      blank ??= import('slonik').then(({ sql }) => sql.unsafe`SELECT`);
+      const token = await blank;
+      // slonik waits for a failed connection to close, which a silent one never does, and may then
+      // throw another error in place of the first. So a failure is passed on at once.
+      return new Promise((resolve, reject) => {
         const routine = (native: DatabasePoolConnection): ReturnType<typeof work> => {
-          const result = work(adapt(native));
+          // The text is already parameterised, which is all that slonik's tag would do to it.
+          const query: Connection['query'] = (text, values = []) =>
+            native.query(Object.freeze({ ...token, sql: text, values: values as never[] }));
+          const result = work({ native, query });
           result.catch(reject);
           return result;
         };
         pool.connect(routine).then(resolve, reject);
-      }),
+      });
+    },
   };
 }

@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { BatchError, StoreError } from '@acklast/core';
-import { within } from '../clock.js';
+import { systemClock, within } from '../clock.js';
 import { commitFault, statementFault, storeError } from './faults.js';
 import type { Connection, Database, QueryResult } from './port.js';
 import { type Statement, sql } from './sql.js';
@@ -10,10 +11,27 @@ export const LONG_TIMEOUT_MS = 6 * 60 * 60 * 1000;
 /** How long after the server's own timeout a connection counts as silent. */
 const SILENCE_MS = 2000;
 
+const BEGIN = sql`BEGIN ISOLATION LEVEL READ COMMITTED`;
+const BEGIN_SNAPSHOT = sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
+// A kept plan outlives the table's size at the time, so even the first statement must not scan.
+const BEGIN_PREPARED = sql`${BEGIN}; SET LOCAL plan_cache_mode = force_generic_plan;
+  SET LOCAL enable_seqscan = off; SET LOCAL jit = off`;
+
+/** Values are always bound, so there are only so many texts. */
+const names = new Map<string, string>();
+/** Where a server session outlives its client, another process's name must not mean another text. */
+const NAME_PREFIX = `acklast_${randomUUID()}_`;
+
+function nameOf(text: string): string {
+  if (!names.has(text)) names.set(text, NAME_PREFIX + names.size);
+  return names.get(text) as string;
+}
+
 /** A connection on which every statement has a deadline, and every error is classified. */
 export class Session {
   readonly connection: Connection;
   readonly #timeoutMs: number;
+  #prepares = false;
 
   constructor(connection: Connection, timeoutMs: number) {
     this.connection = connection;
@@ -23,11 +41,24 @@ export class Session {
   async run<Row>(statement: Statement, fault = statementFault): Promise<QueryResult<Row>> {
     const values: unknown[] = [];
     const text = statement.render(values);
+    const name = this.#prepares ? nameOf(text) : undefined;
     try {
-      return await this.answer(this.connection.query<Row>(text, values));
+      return await this.answer(this.connection.query<Row>(text, values, name));
     } catch (error) {
       throw fault(error);
     }
+  }
+
+  async begin({ snapshot, prepare }: TransactionOptions): Promise<void> {
+    const prepares = prepare === true && this.connection.canPrepare === true;
+    await this.run(snapshot ? BEGIN_SNAPSHOT : prepares ? BEGIN_PREPARED : BEGIN);
+    this.#prepares = prepares;
+  }
+
+  /** Returns what `meanwhile` computes while the server is busy with `statement`. */
+  async runWhile<T>(statement: Statement, meanwhile: () => T): Promise<T> {
+    const [, result] = await Promise.all([this.run(statement), systemClock.turn().then(meanwhile)]);
+    return result;
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */
@@ -117,19 +148,18 @@ export interface TransactionOptions {
   readonly timeoutMs?: number | undefined;
   /** Read-only, with every statement seeing the same commits. */
   readonly snapshot?: boolean;
+  /** Plan each statement once per connection, where that is possible. Each must find its rows by key. */
+  readonly prepare?: boolean;
 }
-
-const BEGIN = sql`BEGIN ISOLATION LEVEL READ COMMITTED`;
-const BEGIN_SNAPSHOT = sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
 
 /** Runs `work` once, and resolves only if the server says that it committed. */
 export function transaction<T>(
   database: Database,
-  { timeoutMs = DEFAULT_TIMEOUT_MS, snapshot }: TransactionOptions,
+  options: TransactionOptions,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  return lend<T>(database, timeoutMs, async (session) => {
-    await session.run(snapshot ? BEGIN_SNAPSHOT : BEGIN);
+  return lend<T>(database, options.timeoutMs ?? DEFAULT_TIMEOUT_MS, async (session) => {
+    await session.begin(options);
     let value: T;
     try {
       value = await work(session);

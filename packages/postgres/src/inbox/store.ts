@@ -13,6 +13,8 @@ export interface StoreOptions<Tx extends Transaction> {
   readonly begin: (opening: Opening) => Tx;
   /** Whether a handler may be run on IDs that were not looked up, and rolled back on a collision. */
   readonly speculate: boolean;
+  /** Whether the transaction has only the store's own statements, which can then be prepared. */
+  readonly prepare?: boolean;
 }
 
 export interface SettleHooks {
@@ -43,12 +45,12 @@ export class Store<Tx extends Transaction> {
     entries: readonly Entry<V>[],
     { before, after }: SettleHooks = {},
   ): Promise<Settlement> {
-    const { database, name, timeoutMs, settings, begin, speculate } = this.#options;
+    const { database, name, timeoutMs, settings, begin, speculate, prepare } = this.#options;
     const guess =
       speculate && entries.length >= SPECULATE_FROM && this.#allNewBatches >= this.#caution;
     const ids = guess ? undefined : idsOf(entries);
     try {
-      return await transaction(database, { timeoutMs }, async (session) => {
+      return await transaction(database, { timeoutMs, prepare }, async (session) => {
         await before?.(session);
         const tx = begin(await open(session, name, ids, settings));
         this.#allNewBatches = tx.known.size > 0 ? 0 : this.#allNewBatches + 1;

@@ -11,10 +11,10 @@ import {
   StaleReadError,
   type Verdict,
 } from '@acklast/core';
-import { systemClock } from '../clock.js';
 import { DURABLE, type Session } from '../database/session.js';
 import { blobs, type Statement, sql, storable, texts, together } from '../database/sql.js';
 import { envelopeOf } from './envelope.js';
+import { Markers } from './markers.js';
 import { OutboxBuffer } from './outbox.js';
 import { type Judged, writePending } from './pending.js';
 
@@ -68,6 +68,8 @@ export async function open(
 
 /** From this many markers, a round trip costs less than leaving PostgreSQL idle. */
 const OVERLAP_FROM = 1000;
+/** Inserting this share of the markers takes about as long as encoding the others. */
+const HEAD_SHARE = 0.15;
 
 /**
  * Every writer takes its locks in this order: holds, balances, rejections, the order keys of
@@ -81,7 +83,7 @@ export class Transaction implements InboxTransaction {
   readonly outbox: OutboxBuffer;
   readonly #lookedUp: boolean;
   readonly #writes: (() => Statement | readonly Statement[])[] = [];
-  #markers: { readonly insert: Statement; readonly count: number } | undefined;
+  #markers: Markers | undefined;
 
   constructor({ session, inbox, batch, hasDestination, known }: Opening) {
     this.session = session;
@@ -105,14 +107,13 @@ export class Transaction implements InboxTransaction {
       ...this.outbox.drain(),
     ];
     let writes: Statement[];
-    if (markers && markers.count >= OVERLAP_FROM) {
-      // The rest is built while PostgreSQL is busy with the markers.
-      [, writes] = await Promise.all([
-        this.session.run(markers.insert),
-        systemClock.turn().then(rest),
-      ]);
-    } else {
-      writes = markers ? [...rest(), markers.insert] : rest();
+    if (!markers?.count) writes = rest();
+    else if (markers.count < OVERLAP_FROM) writes = [...rest(), markers.insert()];
+    else {
+      // Each statement is built while PostgreSQL is busy with the one before it.
+      const head = Math.ceil(markers.count * HEAD_SHARE);
+      const tail = await this.session.runWhile(markers.insert(0, head), () => markers.insert(head));
+      writes = await this.session.runWhile(tail, rest);
     }
     if (writes.length > 0) await this.session.run(together(writes));
   }
@@ -145,46 +146,13 @@ export class Transaction implements InboxTransaction {
   }
 
   async mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void> {
-    const ids: string[] = [];
-    const contents: string[] = [];
-    // Sparse, and usually empty: unnest pads with nulls.
-    const reasons: (string | undefined)[] = [];
-    const details: (string | undefined)[] = [];
     const unfinished: Judged[] = [];
-    for (const [index, verdict] of verdicts.entries()) {
+    verdicts.forEach((verdict, index) => {
       const message = messages[index] as Message;
-      if (message.lease || verdict.state !== 'PROCESSED') {
-        unfinished.push({ message, verdict });
-        continue;
-      }
-      if (verdict.outcome === 'refused') {
-        reasons[ids.length] = verdict.reason;
-        details[ids.length] = verdict.detail;
-      }
-      ids.push(message.id);
-      contents.push(message.content);
-    }
+      if (message.lease || verdict.state !== 'PROCESSED') unfinished.push({ message, verdict });
+    });
     if (unfinished.length > 0) await writePending(this, unfinished);
-
-    // These get a marker too, so that the ID is taken, but without a settled_at.
-    const processed = ids.length;
-    for (const { message } of unfinished) {
-      if (message.lease) continue;
-      ids.push(message.id);
-      contents.push(message.content);
-    }
-    if (ids.length === 0) return;
-    // No ON CONFLICT: an ID that the lookup missed must undo the work that was done for it.
-    const insert = sql`
-      INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
-      SELECT CASE WHEN n <= ${processed}::int4 THEN statement_timestamp() END,
-             ${this.batch}::int8, ${this.inbox}::int2, id, content, reason, detail
-      FROM (
-        SELECT generate_series(1, ${ids.length}::int4) AS n, unnest(${texts(ids)}) AS id,
-               unnest(${texts(contents)}) AS content, unnest(${texts(reasons)}) AS reason,
-               unnest(${texts(details)}) AS detail
-      ) new ORDER BY id COLLATE "C"`;
-    this.#markers = { insert, count: ids.length };
+    this.#markers = new Markers(this, messages, verdicts);
   }
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {

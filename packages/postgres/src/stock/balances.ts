@@ -33,11 +33,17 @@ function rowsOf(lines: readonly Line[]): Statement {
   const location = lines[0]?.location ?? '';
   // At one location, a single ordered pass over the index costs half as much as a probe per row.
   // The subquery hides the array from the planner, which would weigh every element.
-  return lines.every((line) => line.location === location)
-    ? sql`acklast.balances b JOIN (SELECT) one
-          ON sku = ANY ((SELECT ${skus})::text[]) AND location = ${location}`
-    : sql`unnest(${skus}, ${texts(lines.map((line) => line.location))}) AS wanted (sku, location)
-          JOIN acklast.balances b USING (sku, location)`;
+  if (lines.every((line) => line.location === location)) {
+    return sql`acklast.balances b JOIN (SELECT) one
+      ON sku = ANY ((SELECT ${skus})::text[]) AND location = ${location}`;
+  }
+  // A join that was planned on a small ledger would read all of it for each line. OFFSET keeps
+  // this one a probe per line, and a row is then locked as it is probed, so the lines are sorted.
+  return sql`(
+      SELECT * FROM unnest(${skus}, ${texts(lines.map((line) => line.location))}) AS line (s, l)
+      ORDER BY s COLLATE "C", l COLLATE "C"
+    ) wanted,
+    LATERAL (SELECT ctid, * FROM acklast.balances WHERE sku = s AND location = l OFFSET 0) b`;
 }
 
 /**

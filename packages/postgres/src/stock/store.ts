@@ -64,5 +64,6 @@ export function stockStore(
     settings,
     begin: (opening) => new LedgerTransaction(opening),
     speculate: true,
+    prepare: true,
   });
 }

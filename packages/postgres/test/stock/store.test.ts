@@ -95,6 +95,25 @@ test('a stock row created during the wait for a lock is not refused as unknown',
   expect((await shop.settle([order])).applied).toBe(1);
 });
 
+test('stock rows at several locations are locked in key order', async () => {
+  await shop.stock({ 'A@x': 1, 'B@y': 1, 'C@x': 1 });
+  const batch = ['C@x', 'B@y', 'A@x'].map((eventId) => {
+    const [sku, location] = eventId.split('@');
+    return { eventId, sku, location, units: 1 };
+  });
+  const blocker = `SELECT FROM acklast.balances WHERE sku = 'B' FOR UPDATE`;
+  const { settled, free } = await holding(blocker, async () => {
+    const settled = shop.settle(batch);
+    await waitingOnLock();
+    return {
+      settled,
+      free: await shop.sql('SELECT sku FROM acklast.balances FOR UPDATE SKIP LOCKED'),
+    };
+  });
+  expect(free).toEqual([{ sku: 'C' }]);
+  expect((await settled).applied).toBe(3);
+});
+
 test('names are stored exactly, whatever they contain', async () => {
   const names = [
     `'); DROP TABLE x; --`,
