@@ -73,6 +73,9 @@ function parseHosts(settings: DatabaseSettings): { hosts: PoolConfig[]; descript
   const ssl = tlsOptions(query, settings.tls);
 
   const hosts = url.hosts.map(({ host, port = Number(query.get('port') ?? 5432) }): PoolConfig => {
+    if (!Number.isInteger(port) || port < 1 || port > 65_535) {
+      throw new SettingsError("the database URL's port must be a number from 1 to 65535");
+    }
     const name = query.get('host') ?? host;
     // pg names the server to TLS only by DNS name, so an address would be checked as localhost.
     return {

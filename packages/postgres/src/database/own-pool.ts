@@ -8,6 +8,14 @@ const IDLE_TIMEOUT_MS = 60_000;
 /** A prepared statement is missing, or is there already: a pooler got past `isDirect`. */
 const SHARED_SESSION = /^(26000|42P05)/;
 
+/** Set on the pool, the timeout would cover the wait for a slot too, and a busy host seem down. */
+class TimedClient extends pg.Client {
+  constructor(config?: pg.PoolConfig) {
+    // The pool hides the password from a spread.
+    super({ ...config, password: config?.password, connectionTimeoutMillis: CONNECT_TIMEOUT_MS });
+  }
+}
+
 export interface OwnPool extends Database {
   /** Waits for the connections that are lent. */
   close(): Promise<void>;
@@ -18,11 +26,7 @@ export interface OwnPool extends Database {
  * It sends no start-up parameter that PgBouncer would refuse.
  */
 export function ownPool(config: pg.PoolConfig): OwnPool {
-  const pool = new pg.Pool({
-    ...config,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    idleTimeoutMillis: IDLE_TIMEOUT_MS,
-  });
+  const pool = new pg.Pool({ ...config, Client: TimedClient, idleTimeoutMillis: IDLE_TIMEOUT_MS });
   const database = databaseOf(pool);
   const direct = new WeakMap<pg.PoolClient, boolean>();
   let sessionsAreShared = false;

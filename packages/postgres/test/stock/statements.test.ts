@@ -36,14 +36,17 @@ describe('prepared statements', () => {
       return Number(rows);
     }
     // An automatic ANALYZE would have the statements planned again.
-    await shop.sql('ALTER TABLE acklast.balances SET (autovacuum_enabled = false)');
+    for (const table of ['balances', 'markers', 'holds']) {
+      await shop.sql(`ALTER TABLE acklast.${table} SET (autovacuum_enabled = false)`);
+    }
     await shop.stock({ A: 9, 'A@annex': 9 });
     await shop.sql('VACUUM ANALYZE');
     await everyLookup('small');
     expect(await ask('SELECT FROM pg_prepared_statements')).not.toEqual([]);
 
     await ask(`INSERT INTO acklast.balances SELECT 1, 0, 1, 0, n, 'default' FROM generate_series(1, 5000) n;
-               INSERT INTO acklast.markers SELECT now(), 0, 1, n, '{}' FROM generate_series(1, 5000) n`);
+               INSERT INTO acklast.markers SELECT now(), 0, 1, n, '{}' FROM generate_series(1, 5000) n;
+               INSERT INTO acklast.holds SELECT now(), 'tomorrow'::timestamptz + '1 day', n, n, 'open', '[]' FROM generate_series(1, 5000) n`);
     const before = await rowsRead();
     await everyLookup('large');
     expect((await rowsRead()) - before).toSatisfy((rows) => rows > 0 && rows < 1000);
