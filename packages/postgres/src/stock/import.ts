@@ -62,6 +62,8 @@ export function importStock(
     await session.run(sql`LOCK TABLE acklast.inboxes IN ACCESS SHARE MODE`);
     await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
 
+    // The groups are wanted in order, so hashing them would only add a pass over the disk.
+    await session.run(sql`SET LOCAL enable_hashagg = off`);
     const report = { created: 0, changed: 0, untouched: 0, untouchedSample: [] };
     const grouped = sql`
       SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine"
