@@ -10,14 +10,7 @@ import { repoPath } from '../contenders/process.js';
 import type { Measurement } from './results.js';
 
 const POSTGRES_SETTINGS = ['fsync', 'synchronous_commit', 'shared_buffers', 'max_wal_size'];
-const PACKAGES = [
-  'kafkajs',
-  'amqplib',
-  '@nats-io/jetstream',
-  'slonik',
-  'pg',
-  'pg-transactional-outbox',
-];
+const PACKAGES = ['kafkajs', 'amqplib', '@nats-io/jetstream', 'pg', 'pg-transactional-outbox'];
 
 async function postgres(): Promise<string> {
   const client = new pg.Client(await service('postgres'));
