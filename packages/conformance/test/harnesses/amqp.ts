@@ -3,6 +3,11 @@ import type { Harness, Place } from '@acklast/conformance';
 import { crash, postgresHarness, privateServer } from './postgres.js';
 
 const REFRESH_MS = 500;
+/**
+ * A quorum queue never answers again if RabbitMQ is killed in the first second after it was
+ * declared. No client can see when that is over.
+ */
+const YOUNG_QUEUE_MS = 2500;
 
 export async function amqpHarness(): Promise<Harness> {
   const [server, postgres] = await Promise.all([privateServer('amqp'), postgresHarness()]);
@@ -41,7 +46,7 @@ export async function amqpHarness(): Promise<Harness> {
     broker: {
       url: () => server.url,
       backlog,
-      restart: crash(server),
+      restart: () => sleep(YOUNG_QUEUE_MS).then(crash(server)),
       deletions: { queue: async ({ name }) => void (await manage('DELETE', name)) },
     },
     postgres,
