@@ -58,3 +58,19 @@ test.each(['abc', '0', '99999', '1.5'])('the port %s is refused', (port) => {
   const url = `postgres://127.0.0.1/shop?port=${port}`;
   expect(() => connectDatabase({ url })).toThrow('port must be a number from 1 to 65535');
 });
+
+test('a server that shuts down as a connection opens does not end the process', async () => {
+  const frame = (type, body) =>
+    Buffer.from(`${type}\0\0\0${String.fromCharCode(body.length + 4)}${body}`);
+  const [welcome, ready] = [frame('R', '\0\0\0\0'), frame('Z', 'I')];
+  const goodbye = frame('E', 'SFATAL\0C57P01\0Mshutting down\0\0');
+  const server = createServer((socket) => {
+    socket.on('error', () => {});
+    socket.once('data', () => socket.end(Buffer.concat([welcome, ready, goodbye])));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const database = open(`postgres://someone@127.0.0.1:${server.address().port}/shop`);
+  // Vitest fails the run on the uncaught error that an unheard event would be.
+  await expect(database.withConnection((each) => each.query('SELECT 1'))).rejects.toThrow();
+});

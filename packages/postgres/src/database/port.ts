@@ -37,8 +37,10 @@ function ofPg(pool: Pool): Database {
   if (pool.listenerCount('error') === 0) pool.on('error', ignore);
   return {
     async withConnection(work) {
-      const client = await pool.connect();
-      client.on('error', ignore);
+      // A callback, because an error can come in the same read as the login, before a promise settles.
+      const client = await new Promise<PoolClient>((resolve, reject) => {
+        pool.connect((error, lent) => (lent ? resolve(lent.on('error', ignore)) : reject(error)));
+      });
       const query: Connection['query'] = (text, values, name) =>
         client.query<never>(name ? { text, name } : text, values as unknown[]);
       try {
