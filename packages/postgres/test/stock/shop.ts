@@ -1,4 +1,4 @@
-import { createDatabase } from '@acklast/servers';
+import { createDatabase, waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import {
@@ -19,6 +19,9 @@ export function delivery(message) {
   if (message === null || message instanceof Uint8Array) return { payload: message };
   return { payload: Buffer.from(typeof message === 'string' ? message : JSON.stringify(message)) };
 }
+
+export const orders = (prefix, length, sku = 'A') =>
+  Array.from({ length }, (_, n) => ({ eventId: `${prefix}${n}`, sku, units: 1 }));
 
 /** A ledger on a real database, empty at the start of each test. */
 export function useShop() {
@@ -83,6 +86,24 @@ export function useShop() {
       );
       return rows.flatMap((row) => row.payloads.split('\n').map((line) => JSON.parse(line)));
     },
+
+    /** Runs `during` while another session holds what `statement` locks. */
+    async holding(statement, during) {
+      const client = await shop.pool.connect();
+      try {
+        await client.query(`BEGIN; ${statement}`);
+        return await during(client);
+      } finally {
+        await client.query('COMMIT');
+        client.release();
+      }
+    },
+
+    waitingOnLock: (count = 1) =>
+      waitFor(async () => {
+        const waiting = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+        return (await shop.sql(waiting)).length >= count;
+      }),
 
     async expectClean() {
       expect((await audit(shop.database)).drift).toEqual([]);

@@ -1,11 +1,10 @@
 import { StaleReadError, StoreError } from '@acklast/core';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectDatabase, stockInbox } from '../../src/index.js';
-import { delivery, useShop } from './shop.js';
+import { delivery, orders, useShop } from './shop.js';
 
 const shop = useShop();
 const order = (eventId) => ({ eventId, sku: 'A', units: 1 });
-const orders = (prefix, length) => Array.from({ length }, (_, n) => order(`${prefix}${n}`));
 
 /** A ledger whose transactions all run on the connection that `ask` uses. */
 function onOneConnection() {

@@ -1,47 +1,9 @@
-import { SettingsError, StaleReadError } from '@acklast/core';
-import { createDatabase, waitFor } from '@acklast/servers';
+import { StaleReadError } from '@acklast/core';
 import { describe, expect, test } from 'vitest';
 import * as store from '../../src/index.js';
-import { delivery, useShop } from './shop.js';
+import { delivery, orders, useShop } from './shop.js';
 
 const shop = useShop();
-const orders = (prefix, length, sku = 'A') =>
-  Array.from({ length }, (_, n) => ({ eventId: `${prefix}${n}`, sku, units: 1 }));
-const waitingOnLock = (count = 1) =>
-  waitFor(async () => {
-    const waiting = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
-    return (await shop.sql(waiting)).length >= count;
-  });
-
-/** Runs `during` while another session holds what `statement` locks. */
-async function holding(statement, during) {
-  const client = await shop.pool.connect();
-  try {
-    await client.query(`BEGIN; ${statement}`);
-    return await during(client);
-  } finally {
-    await client.query('COMMIT');
-    client.release();
-  }
-}
-
-describe('migrations', () => {
-  test('run once when several workers start at once, and refuse a newer schema', async () => {
-    const created = await createDatabase();
-    const database = store.connectDatabase({ url: created.url });
-    try {
-      const runs = await Promise.all([1, 2, 3, 4].map(() => store.migrate(database)));
-      expect(runs.flat()).toEqual(['001-ledger.sql']);
-      await database.withConnection((each) =>
-        each.query(`INSERT INTO acklast.migrations VALUES ('999-future.sql')`),
-      );
-      await expect(store.migrate(database)).rejects.toThrow(/999-future.sql; upgrade acklast/);
-    } finally {
-      await database.close();
-      await created.drop();
-    }
-  });
-});
 
 describe('a store that has stopped looking IDs up', () => {
   async function warmed(options?) {
@@ -85,9 +47,9 @@ test('a stock row created during the wait for a lock is not refused as unknown',
       { sku: 'B', units: 1 },
     ],
   };
-  const { first } = await holding('SELECT FROM acklast.balances FOR UPDATE', async () => {
+  const { first } = await shop.holding('SELECT FROM acklast.balances FOR UPDATE', async () => {
     const first = shop.settle([order]).catch((error) => error);
-    await waitingOnLock();
+    await shop.waitingOnLock();
     await shop.settle([{ eventId: 'in', type: 'adjust', sku: 'B', units: 1 }]);
     return { first };
   });
@@ -102,9 +64,9 @@ test('stock rows at several locations are locked in key order', async () => {
     return { eventId, sku, location, units: 1 };
   });
   const blocker = `SELECT FROM acklast.balances WHERE sku = 'B' FOR UPDATE`;
-  const { settled, free } = await holding(blocker, async () => {
+  const { settled, free } = await shop.holding(blocker, async () => {
     const settled = shop.settle(batch);
-    await waitingOnLock();
+    await shop.waitingOnLock();
     return {
       settled,
       free: await shop.sql('SELECT sku FROM acklast.balances FOR UPDATE SKIP LOCKED'),
@@ -220,211 +182,5 @@ describe('a batch of small messages about something large', () => {
     await shop.settle([receipt]);
     const reused = lines.slice(0, 5000).map((line) => ({ eventId: 'in', ...line }));
     expect((await shop.settle(reused)).parked).toHaveLength(5000);
-  });
-});
-
-describe('import', () => {
-  test('leaves existing rows unless told to set or add', async () => {
-    await shop.stock({ A: 5 });
-    await shop.settle(orders('e', 2));
-    expect(await shop.stock({ A: 5, B: 0 })).toMatchObject({
-      created: 1,
-      untouched: 1,
-      untouchedSample: [{ sku: 'A', onHand: 3 }],
-    });
-    await shop.stock({ A: 5 }, 'add');
-    await shop.stock({ B: 7 }, 'set');
-    expect(await shop.balances()).toEqual({ A: [8, 0], B: [7, 0] });
-    await shop.expectClean();
-  });
-
-  test('changes nothing when a late row is repeated', async () => {
-    const rows = Array.from({ length: 6000 }, (_, n) => ({ line: n + 2, sku: `S${n}`, units: 1 }));
-    const repeated = [...rows, { line: 7000, sku: 'S999', units: 2 }];
-    await expect(store.importStock(shop.database, repeated)).rejects.toThrow(
-      /line 7000.*line 1001/,
-    );
-    expect(await shop.balances()).toEqual({});
-  });
-});
-
-describe('outcomes', () => {
-  test('are written by an import and by a retry too', async () => {
-    await shop.announce();
-    await shop.stock({ A: 5 });
-    await shop.settle([{ key: 'B', body: { eventId: 'e', sku: 'A', units: 1 } }]);
-    const [{ id }] = await store.listParked(shop.database, { limit: 1 });
-    await store.retryParked(shop.database, id, { ignoreKey: true });
-    expect(await shop.outcomes()).toMatchObject([
-      { type: 'import', outcome: 'applied', balances: [{ sku: 'A', onHand: 5, version: 1 }] },
-      { eventId: 'e', outcome: 'parked', reason: 'key_mismatch' },
-      { eventId: 'e', outcome: 'applied', balances: [{ onHand: 4, version: 2 }] },
-    ]);
-  });
-
-  test('leave out detail past 512 KiB, and say so', async () => {
-    await shop.announce();
-    const lines = Array.from({ length: 10_000 }, (_, n) => ({ sku: `S${n}`, units: 1 }));
-    await shop.settle([{ eventId: 'big', type: 'adjust', lines }]);
-    expect(await shop.outcomes()).toEqual([
-      {
-        outcomeId: expect.any(String),
-        eventId: 'big',
-        type: 'adjust',
-        outcome: 'applied',
-        detailOmitted: true,
-      },
-    ]);
-  });
-
-  test('are not on until a transaction that began without them has ended', async () => {
-    await shop.stock({ A: 5 });
-    const { running } = await holding('SELECT FROM acklast.balances FOR UPDATE', async () => {
-      const settling = shop.settle(orders('e', 1), { timeoutMs: 60_000 });
-      await waitingOnLock();
-      const running = Promise.all([settling, shop.announce()]);
-      await waitingOnLock(2);
-      return { running };
-    });
-    await running;
-    await shop.settle(orders('f', 1));
-    expect(await shop.outcomes()).toMatchObject([{ eventId: 'f0' }]);
-  });
-
-  test('drop a trace header that no broker would take', async () => {
-    await shop.stock({ A: 5 });
-    await shop.announce();
-    const inbox = store.stockInbox(shop.database);
-    const traced = orders('e', 2).map((order, n) => {
-      return {
-        ...delivery(order),
-        trace: { traceparent: 'p', tracestate: 'x'.repeat(n * 800_000) },
-      };
-    });
-    await inbox.settle(inbox.decode(traced));
-    const [{ heads }] = await shop.sql('SELECT heads::json FROM acklast.outbox');
-    expect(heads.map((head) => head[2]?.traceparent)).toEqual(['p', undefined]);
-  });
-
-  test('cannot be turned off while some are unsent', async () => {
-    await shop.announce();
-    await shop.stock({ A: 5 });
-    await expect(store.setDestination(shop.database, null)).rejects.toThrow(SettingsError);
-    expect(await store.inboxStatus(shop.database)).toMatchObject([
-      { outboxMessages: 1, destination: { name: 'outcomes' } },
-    ]);
-  });
-});
-
-describe('repair', () => {
-  const conflict = { eventId: 'e0', sku: 'A', units: 2 };
-  const parked = () => store.listParked(shop.database, { limit: 9 });
-
-  test('a conflict applies once under a new ID, and a replay does not park it again', async () => {
-    await shop.stock({ A: 5 });
-    await shop.settle([...orders('e', 1), conflict]);
-    const [{ id }] = await parked();
-    expect((await store.showParked(shop.database, id)).conflict.fields).toEqual(['units']);
-    expect(await store.retryParked(shop.database, id)).toMatchObject({ status: 'still_parked' });
-    expect(await store.retryParked(shop.database, id, { as: 'e0' })).toMatchObject({
-      status: 'still_parked',
-    });
-    const retries = await Promise.all(
-      ['x', 'y'].map((as) => store.retryParked(shop.database, id, { as })),
-    );
-    expect(retries.map((each) => each.status).sort()).toEqual(['applied', 'not_found']);
-    await shop.settle([conflict]);
-    expect(await parked()).toEqual([]);
-    expect(await shop.balances()).toEqual({ A: [2, 0] });
-  });
-
-  test('a retry does not deadlock with a worker that meets the same message', async () => {
-    await shop.stock({ A: 5 });
-    await shop.settle([...orders('e', 1), conflict]);
-    const [{ id }] = await parked();
-    const { both } = await holding('SELECT FROM acklast.balances FOR UPDATE', async () => {
-      const replay = shop.settle([...orders('f', 1), conflict], { timeoutMs: 60_000 });
-      await waitingOnLock();
-      const both = Promise.all([replay, store.retryParked(shop.database, id, { as: 'x' })]);
-      await waitingOnLock(2);
-      return { both };
-    });
-    expect(await both).toMatchObject([{ applied: 1 }, { status: 'applied' }]);
-  });
-
-  test('a discarded message is not parked again', async () => {
-    await shop.settle(['junk']);
-    expect(await store.discardParked(shop.database, [(await parked())[0].id])).toBe(1);
-    expect((await shop.settle(['junk'])).count).toBe(1);
-    expect(await parked()).toEqual([]);
-  });
-
-  test('a waiting event holds up only those behind it, until it is refused', async () => {
-    await shop.stock({ A: 1 });
-    const batch = [
-      ...orders('e', 2),
-      'junk',
-      { eventId: 'in', type: 'adjust', sku: 'A', units: 1 },
-    ];
-    expect(await shop.settle(batch, { onRefusal: 'wait' })).toMatchObject({ count: 1, parked: [] });
-    expect((await store.showEvent(shop.database, 'e1')).blocking).toHaveLength(1);
-    expect(await store.refuseEvent(shop.database, 'e0')).toBe('not_blocking');
-    expect(await store.refuseEvent(shop.database, 'e1')).toBe('refused');
-    expect(await shop.settle(batch.slice(1), { onRefusal: 'wait' })).toMatchObject({
-      count: 3,
-      duplicates: 1,
-    });
-  });
-});
-
-describe('audit', () => {
-  const copyPage = `INSERT INTO acklast.journal SELECT id + $1, written_at, entries FROM acklast.journal ORDER BY id DESC LIMIT 1`;
-  test.for([
-    ['UPDATE acklast.balances SET on_hand = on_hand + 1', 'but its movements give'],
-    ['DELETE FROM acklast.balances', 'no stock row'],
-    [`UPDATE acklast.holds SET state = 'released'`, 'open holds add up to 0'],
-    [`DELETE FROM acklast.markers WHERE event_id = 'e0'`, 'not on record'],
-    ['DELETE FROM acklast.imports', 'not on record'],
-    [`UPDATE acklast.markers SET reason = 'overflow'`, 'refused but has movements'],
-    ['UPDATE acklast.markers SET reason = NULL', 'applied but has no movements'],
-    [copyPage.replace('$1', '1'), 'two sets of movements'],
-    [copyPage.replace('$1', '1024'), 'two sets of movements'],
-  ])('notices %s', async ([damage, problem]) => {
-    await shop.stock({ A: 2 });
-    await shop.settle([
-      { eventId: 'h', type: 'hold', holdId: 'h', sku: 'A', units: 1 },
-      ...orders('e', 2),
-    ]);
-    expect(await store.audit(shop.database)).toMatchObject({
-      clean: true,
-      applied: 2,
-      refused: 1,
-      openHolds: 1,
-    });
-    await shop.sql(damage);
-    const report = await store.audit(shop.database);
-    expect(report.clean).toBe(false);
-    expect(report.drift.map((each) => each.problem).join('\n')).toContain(problem);
-  });
-
-  test('is clean when a worker commits between its checks', async () => {
-    await shop.stock({ A: 100 });
-    let sent = 0;
-    const interleaved = {
-      withConnection: (work) =>
-        shop.database.withConnection((connection) =>
-          work({
-            async query(text, values) {
-              await shop.settle([
-                { eventId: `h${sent}`, type: 'hold', holdId: `h${sent++}`, sku: 'A', units: 1 },
-              ]);
-              return connection.query(text, values);
-            },
-          }),
-        ),
-    };
-    const report = await store.audit(interleaved);
-    expect(report).toMatchObject({ clean: true, openHolds: report.applied });
-    expect(sent).toBeGreaterThan(report.applied);
   });
 });
