@@ -1,23 +1,28 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import type { ContainerRuntimeClient, StartedTestContainer } from 'testcontainers';
-import { versions } from './install.js';
 import { recipes } from './recipes/index.js';
 import { waitFor } from './support.js';
 import type { Controls, Handle, Plan, PlanOptions, ServerKind } from './types.js';
 
 type Container = ReturnType<ContainerRuntimeClient['container']['getById']>;
 
-const images: Record<ServerKind, { name: string; user: string; env?: Record<string, string> }> = {
-  postgres: { name: `postgres:${versions.postgres}`, user: 'postgres' },
+interface Image {
+  name: string;
+  user: string;
+  env?: Record<string, string>;
+}
+
+const imagesAt = (version: string): Record<ServerKind, Image> => ({
+  postgres: { name: `postgres:${version}`, user: 'postgres' },
   kafka: {
-    name: `apache/kafka:${versions.kafka}`,
+    name: `apache/kafka:${version}`,
     user: 'appuser',
     env: { CLASSPATH: '/opt/kafka/libs/*' },
   },
-  amqp: { name: `rabbitmq:${versions.amqp}-management`, user: 'rabbitmq' },
-  nats: { name: `nats:${versions.nats}-alpine`, user: 'nobody' },
-};
+  amqp: { name: `rabbitmq:${version}-management`, user: 'rabbitmq' },
+  nats: { name: `nats:${version}-alpine`, user: 'nobody' },
+});
 
 const dir = '/tmp/server';
 
@@ -51,7 +56,7 @@ export class ContainerServer implements Controls {
   ): Promise<ContainerServer> {
     const { GenericContainer, Wait } = await import('testcontainers');
     const plan = await recipes[kind]({ dir, bindAddress: '0.0.0.0' }, options);
-    const image = images[kind];
+    const image = imagesAt(options.version)[kind];
     const files = Object.entries(plan.files);
     // Copied files belong to root, and the servers want their keys to be their own.
     const ownFiles = `[ -d ${dir} ] || { cp -R /seed ${dir}; chmod -R go= ${dir}; }; cd ${dir}`;

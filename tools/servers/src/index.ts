@@ -1,10 +1,11 @@
 export { type Certificates, createCertificates } from './certificates.js';
 export { chromium } from './chromium.js';
 export { createDatabase } from './database.js';
-export { condaPackage, javaTools, kafkaJava, versions } from './install.js';
+export { condaPackage, javaTools, kafkaJava } from './install.js';
 export { startPgBouncer } from './pgbouncer.js';
 export { startServer } from './server.js';
 export type { ServiceUrls } from './services.js';
 export { managementUrl, service, services, stoppedServices, stopServices } from './services.js';
 export { freePort, uniqueName, waitFor } from './support.js';
-export type { SecureServer, Server, ServerKind, ServerOptions } from './types.js';
+export type { Cluster, SecureServer, Server, ServerKind, ServerOptions } from './types.js';
+export { oldestVersions, versions } from './versions.js';

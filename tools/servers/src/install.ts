@@ -4,8 +4,7 @@ import which from 'which';
 import { exclusively, installOnce } from './cache.js';
 import { run } from './support.js';
 import type { ServerKind } from './types.js';
-
-export const versions = { postgres: '18.6', kafka: '4.4.0', amqp: '4.2.5', nats: '2.15.3' };
+import { versions } from './versions.js';
 
 /** Installs a conda-forge package into the cache, and returns the folder of its programs. */
 export async function condaPackage(name: string, version: string): Promise<string> {
@@ -34,16 +33,18 @@ export async function javaTools(): Promise<{ java: string; mvn: string }> {
 }
 
 /** Java, and a class path with Kafka's broker, clients and command-line tools. */
-export async function kafkaJava(): Promise<{ java: string; classpath: string }> {
+export async function kafkaJava(
+  version = versions.kafka,
+): Promise<{ java: string; classpath: string }> {
   const { java, mvn } = await javaTools();
-  const jars = await installOnce(`kafka-${versions.kafka}`, (dir) =>
+  const jars = await installOnce(`kafka-${version}`, (dir) =>
     run(
       mvn,
       [
         '--batch-mode',
         '--quiet',
         `--file=${fileURLToPath(new URL('../kafka/pom.xml', import.meta.url))}`,
-        `-Dkafka.version=${versions.kafka}`,
+        `-Dkafka.version=${version}`,
         `-DoutputDirectory=${dir}`,
         'org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies',
       ],
@@ -53,9 +54,9 @@ export async function kafkaJava(): Promise<{ java: string; classpath: string }> 
   return { java, classpath: join(jars, '*') };
 }
 
-function natsServer(): Promise<string> {
-  return installOnce(`nats-${versions.nats}`, async (dir) => {
-    const module = `github.com/nats-io/nats-server/v2@v${versions.nats}`;
+function natsServer(version: string): Promise<string> {
+  return installOnce(`nats-${version}`, async (dir) => {
+    const module = `github.com/nats-io/nats-server/v2@v${version}`;
     const env = { ...process.env, GOBIN: dir, CGO_ENABLED: '0' };
     await run(await program('go', 'go', '1'), ['install', module], { env });
   });
@@ -66,16 +67,16 @@ export function pathWith(dir: string): { PATH: string } {
 }
 
 /** Installs a server if it is missing, and returns the variables that find its programs. */
-export async function install(kind: ServerKind): Promise<Record<string, string>> {
+export async function install(kind: ServerKind, version: string): Promise<Record<string, string>> {
   switch (kind) {
     case 'postgres':
-      return pathWith(await condaPackage('postgresql', versions.postgres));
+      return pathWith(await condaPackage('postgresql', version));
     case 'amqp':
-      return pathWith(await condaPackage('rabbitmq-server', versions.amqp));
+      return pathWith(await condaPackage('rabbitmq-server', version));
     case 'nats':
-      return pathWith(await natsServer());
+      return pathWith(await natsServer(version));
     case 'kafka': {
-      const { java, classpath } = await kafkaJava();
+      const { java, classpath } = await kafkaJava(version);
       return { ...pathWith(join(java, '..')), CLASSPATH: classpath };
     }
   }

@@ -4,6 +4,7 @@ import { ProcessServer } from './process-server.js';
 import { recipes } from './recipes/index.js';
 import { createSecurity, urlFor } from './security.js';
 import type { PlanOptions, SecureServer, Server, ServerKind, ServerOptions } from './types.js';
+import { versions } from './versions.js';
 
 export async function launch(
   kind: ServerKind,
@@ -13,7 +14,7 @@ export async function launch(
   if (await usesContainers()) return ContainerServer.launch(kind, options, background);
   return ProcessServer.launch({
     name: kind,
-    env: await install(kind),
+    env: await install(kind, options.version),
     refusesRoot: kind === 'postgres',
     background,
     plan: (site) => recipes[kind](site, options),
@@ -28,14 +29,14 @@ export function startServer(
 export function startServer(kind: ServerKind, options?: ServerOptions): Promise<Server>;
 export async function startServer(
   kind: ServerKind,
-  { config, secure }: ServerOptions = {},
+  { config, secure, version = versions[kind] }: ServerOptions = {},
 ): Promise<Server> {
   const security = secure ? await createSecurity() : undefined;
-  const server = await launch(kind, { config, security }, { background: false });
+  const server = await launch(kind, { config, security, version }, { background: false });
   const { url, setup } = server.plan;
   if (setup) await server.exec('sh', '-ec', setup);
   return {
-    url,
+    ...asServer(server),
     ...(security && {
       tls: security.tls,
       users: {
@@ -43,6 +44,12 @@ export async function startServer(
         restricted: { ...security.restricted, url: urlFor(url, security.restricted) },
       },
     }),
+  };
+}
+
+export function asServer(server: ProcessServer | ContainerServer): Server {
+  return {
+    url: server.plan.url,
     managementUrl: server.plan.managementUrl,
     start: () => server.start(),
     stop: () => server.stop(),

@@ -6,6 +6,7 @@ import { isProcessRunning, removeProcess } from './process-server.js';
 import { launch } from './server.js';
 import { progress } from './support.js';
 import { type Handle, type PlanOptions, type ServerKind, serverKinds } from './types.js';
+import { versions } from './versions.js';
 
 const variables = {
   postgres: 'DATABASE_URL',
@@ -16,7 +17,7 @@ const variables = {
 
 export type ServiceUrls = Record<(typeof variables)[ServerKind], string>;
 
-const sharedOptions: Partial<Record<ServerKind, PlanOptions>> = {
+const sharedOptions: Partial<Record<ServerKind, Partial<PlanOptions>>> = {
   postgres: { config: { max_connections: 300, shared_buffers: '1GB', max_wal_size: '8GB' } },
   kafka: { longLived: true },
 };
@@ -28,7 +29,7 @@ interface Service {
 }
 
 function recordFile(kind: ServerKind): string {
-  return cachePath(`service-${kind}.json`);
+  return cachePath(`service-${kind}-${versions[kind]}.json`);
 }
 
 async function recorded(kind: ServerKind): Promise<Service | undefined> {
@@ -54,7 +55,8 @@ async function remove(kind: ServerKind): Promise<void> {
 async function start(kind: ServerKind): Promise<Service> {
   await remove(kind);
   progress(`Starting ${kind}`);
-  const server = await launch(kind, sharedOptions[kind] ?? {}, { background: true });
+  const options = { ...sharedOptions[kind], version: versions[kind] };
+  const server = await launch(kind, options, { background: true });
   const { url, managementUrl } = server.plan;
   const started = { url, managementUrl, handle: await server.handle() };
   await writeFile(`${recordFile(kind)}.new`, JSON.stringify(started), { mode: 0o600 });

@@ -8,6 +8,7 @@ export interface ServerOptions {
   config?: string | Record<string, string | number | boolean>;
   /** Takes only TLS connections that bring a client certificate and a password. */
   secure?: boolean;
+  version?: string;
 }
 
 export interface Login {
@@ -23,6 +24,7 @@ export interface Security {
 }
 
 export interface PlanOptions {
+  version: string;
   config?: ServerOptions['config'];
   security?: Security;
   /** Favour steady speed over a quick start, since benchmarks run on it. */
@@ -74,6 +76,24 @@ export interface Server extends Controls {
   /** RabbitMQ's HTTP API, with the administrator's name and password in the URL. */
   managementUrl?: string;
   restart(): Promise<void>;
+}
+
+export type ClusterOptions = Omit<ServerOptions, 'secure'>;
+
+/** Several servers as one. They are always processes, and end with this one. */
+export interface Cluster {
+  /** Lists every node that takes clients. */
+  url: string;
+  nodes: Server[];
+  /**
+   * The nodes that lead a topic, queue or subject and its group, or for PostgreSQL the primary.
+   * Call it while every node is up.
+   */
+  leaders(place: { name: string; group: string }): Promise<Server[]>;
+  /** Resolves when every node is a member and every replica has caught up, so another may fail. */
+  healthy(): Promise<void>;
+  /** Kills every node. */
+  close(): Promise<void>;
 }
 
 /** `url` is the administrator's. Each user's `url` carries that user's name and password. */

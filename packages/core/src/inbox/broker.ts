@@ -37,7 +37,41 @@ export interface SourceContext {
   readonly defaultGroup: string;
   /** Reports what an operator should know but that does not stop consuming, such as a gap. */
   warn(message: string, details?: Record<string, unknown>): void;
+  /** Whether to keep order when the source's settings do not say. */
+  readonly ordered?: boolean | undefined;
+  /** The consume loop always gives one. A source that is opened without it works alone. */
+  readonly roster?: Roster | undefined;
 }
+
+/**
+ * What the workers of one database know of each other. Names are shared by all its inboxes, so
+ * begin them with the kind of broker. A call rejects while the database is away: let that fail the
+ * `open`, or break the subscription. All that a subscription has taken ends when it closes.
+ */
+export interface Roster {
+  /**
+   * Rejects with a SettingsError if another inbox is reading `place`, since each would get only a
+   * part. `place` names the broker and its queue, durable or group, in words fit for that error.
+   */
+  claim(place: string): Promise<void>;
+  /**
+   * Tries once to become the only worker with the turn of this name. The turn lasts until `endTurn`;
+   * if it passes to another worker first, the loop closes the subscription.
+   *
+   * A turn says who should read, and is no fence: the worker before may be frozen with messages in
+   * hand. To keep order, deliver no message while an earlier one is unsettled elsewhere.
+   */
+  takeTurn(name: string): Promise<boolean>;
+  endTurn(name: string): Promise<void>;
+  /** Tells operators whether this worker reads, or waits for another to stop. Repeats are dropped. */
+  report(role: Role): void;
+  /** A note that outlives the broker's own state, such as where a group began. */
+  recall(name: string): Promise<string | undefined>;
+  /** Replaces the note, and resolves once that is durable. */
+  remember(name: string, note: string): Promise<void>;
+}
+
+export type Role = 'active' | 'standby';
 
 /**
  * One connection's worth of consuming. It never reconnects: once it is broken, `receive` rejects,
@@ -82,7 +116,8 @@ export interface Publisher {
   readonly description: string;
   /**
    * Resolves only when the broker has confirmed that it stored every message; an unroutable one is
-   * not stored. Rejects within a deadline otherwise, and then any of them may have been stored.
+   * not stored. Rejects within a deadline otherwise, and then any of them may have been stored;
+   * a PartlyConfirmedError says which certainly were, so that they are not sent again.
    * One call at a time. The next call connects again. An empty call only connects.
    */
   publish(messages: readonly OutgoingMessage[]): Promise<void>;
@@ -106,7 +141,10 @@ export interface BrokerSettings {
   readonly create?: boolean | undefined;
   /** Use an existing queue whose safety cannot be checked. Default: false. */
   readonly trustSource?: boolean | undefined;
-  /** Keep order per key, at the price of sharing less work. Default: false. */
+  /**
+   * Keep order per key, at the price of sharing less work. Default: true for the ledger and for an
+   * inbox that has a `key`. A publisher ignores it.
+   */
   readonly ordered?: boolean | undefined;
   /** Turns TLS on, as a TLS scheme in the URL does. */
   readonly tls?: TlsSettings | undefined;

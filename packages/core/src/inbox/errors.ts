@@ -1,3 +1,5 @@
+import type { OutgoingMessage } from './broker.js';
+
 /** A setting that trying again cannot mend. The message is one line that says what to change. */
 export class SettingsError extends Error {
   override readonly name = 'SettingsError';
@@ -34,5 +36,17 @@ export class BatchError extends Error {
   constructor(cause: unknown, { costsTry }: { readonly costsTry: boolean }) {
     super(describeError(cause), { cause });
     this.costsTry = costsTry;
+  }
+}
+
+/** A publish failed, but the broker has confirmed every message that is not in `unconfirmed`. */
+export class PartlyConfirmedError extends Error {
+  override readonly name = 'PartlyConfirmedError';
+  /** The objects that were passed to `publish`. */
+  readonly unconfirmed: readonly OutgoingMessage[];
+
+  constructor(cause: unknown, unconfirmed: readonly OutgoingMessage[]) {
+    super(describeError(cause), { cause });
+    this.unconfirmed = unconfirmed;
   }
 }
