@@ -4,21 +4,27 @@ import { freePort, loopback } from '../support.js';
 import type { Plan, PlanOptions, Security, Site } from '../types.js';
 import { configFile } from './config.js';
 
-const singleNode = {
-  'process.roles': 'broker,controller',
-  'node.id': 1,
+/** What every node has, alone or in a cluster. */
+export const everyNode = {
   'controller.listener.names': 'CONTROLLER',
   'inter.broker.listener.name': 'INTERNAL',
-  'offsets.topic.replication.factor': 1,
+  'listener.security.protocol.map': 'CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT',
   'offsets.topic.num.partitions': 1,
+  'transaction.state.log.num.partitions': 1,
+  'group.min.session.timeout.ms': 1000,
+  'log.cleaner.dedupe.buffer.size': 8 * 2 ** 20,
+};
+
+const singleNode = {
+  ...everyNode,
+  'process.roles': 'broker,controller',
+  'node.id': 1,
+  'offsets.topic.replication.factor': 1,
   'transaction.state.log.replication.factor': 1,
   'transaction.state.log.min.isr': 1,
-  'transaction.state.log.num.partitions': 1,
   'share.coordinator.state.topic.replication.factor': 1,
   'share.coordinator.state.topic.min.isr': 1,
   'group.initial.rebalance.delay.ms': 0,
-  'group.min.session.timeout.ms': 1000,
-  'log.cleaner.dedupe.buffer.size': 8 * 2 ** 20,
 };
 
 const logging = {
@@ -32,11 +38,33 @@ const logging = {
   'logger.ready.level': 'INFO',
 };
 
-const fullJava =
-  'java -Xms256m -Xmx1g -XX:+UseSerialGC -XX:-UsePerfData ' +
-  '-Djava.net.preferIPv4Stack=true -Dlog4j2.configurationFile=log4j2.properties';
+/** Kafka 3 logs through Log4j 1. */
+const oldLogging = {
+  'log4j.appender.out': 'org.apache.log4j.ConsoleAppender',
+  'log4j.appender.out.layout': 'org.apache.log4j.PatternLayout',
+  'log4j.appender.out.layout.ConversionPattern': '%d %p %m%n',
+  'log4j.rootLogger': 'WARN, out',
+  'log4j.logger.kafka.server.KafkaRaftServer': 'INFO',
+};
+
+export const loggingFiles = {
+  'log4j2.properties': configFile([logging]),
+  'log4j.properties': configFile([oldLogging]),
+};
+
+export const lifecycle = { readyText: 'Kafka Server started', stopSignal: 'SIGTERM' } as const;
+
+const anyJava =
+  'java -XX:+UseSerialGC -XX:-UsePerfData -Djava.net.preferIPv4Stack=true ' +
+  '-Dlog4j2.configurationFile=log4j2.properties -Dlog4j.configuration=file:log4j.properties';
+const fullJava = `${anyJava} -Xms256m -Xmx1g`;
 // The quick compiler alone: a short-lived broker shares its cores with what is being tested.
-const java = `${fullJava} -XX:TieredStopAtLevel=1`;
+export const quickJava = `${anyJava} -XX:TieredStopAtLevel=1`;
+const java = `${quickJava} -Xms256m -Xmx1g`;
+
+export function newClusterId(): string {
+  return `A${randomBytes(16).toString('base64url').slice(1)}`;
+}
 
 function secureSettings(dir: string, { admin, restricted }: Security): Record<string, string> {
   const modules = 'org.apache.kafka.common.security';
@@ -89,11 +117,9 @@ export async function kafka(
     'controller.quorum.voters': `1@${controller}`,
     listeners: `CLIENT://${site.bindAddress}:${port},${internal},CONTROLLER://${controller}`,
     'advertised.listeners': `CLIENT://${loopback}:${port},${internal}`,
-    'listener.security.protocol.map': 'CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT',
   };
-  const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`;
   const secured = security && secureSettings(site.dir, security);
-  const format = `format -t ${clusterId} -c server.properties ${security ? scramArguments(security) : ''}`;
+  const format = `format -t ${newClusterId()} -c server.properties ${security ? scramArguments(security) : ''}`;
   const url = `kafka://${loopback}:${port}`;
   const identity = security?.tls.server;
   return {
@@ -101,14 +127,13 @@ export async function kafka(
     ports: [port],
     files: {
       'server.properties': configFile([singleNode, settings, secured, config]),
-      'log4j2.properties': configFile([logging]),
+      ...loggingFiles,
       ...(identity && { 'ca.pem': identity.ca, 'server.pem': identity.key + identity.cert }),
     },
     script: `
       [ -d data ] || ${java} kafka.tools.StorageTool ${format}
       exec ${longLived ? fullJava : java} kafka.Kafka server.properties`,
     setup: security && grantCommand(internalAddress, security),
-    readyText: 'Kafka Server started',
-    stopSignal: 'SIGTERM',
+    ...lifecycle,
   };
 }
