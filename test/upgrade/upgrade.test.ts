@@ -1,0 +1,152 @@
+// Today's code on the database and files that a release wrote. make.js says how they were made.
+import { appendFile, cp, mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createDatabase } from '@acklast/servers';
+import pg from 'pg';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { root } from '../project.js';
+import { openShop, readLines } from './shop.js';
+
+describe.each(['0.1.0'])('what %s wrote', async (release) => {
+  const fixture = fileURLToPath(new URL(release, import.meta.url));
+  const expected = JSON.parse(await readFile(join(fixture, 'expected.json'), 'utf8'));
+
+  async function restore() {
+    const { url, drop } = await createDatabase();
+    const folder = await mkdtemp(join(tmpdir(), 'acklast-upgrade-'));
+    await cp(fixture, folder, { recursive: true });
+    const loader = new pg.Client(url);
+    await loader.connect();
+    await loader.query(await readFile(join(fixture, 'dump.sql'), 'utf8'));
+    await loader.end();
+    const shop = await openShop({ root, url, folder });
+    onTestFinished(async () => {
+      await shop.pool.end();
+      await drop();
+      await rm(folder, { recursive: true });
+    });
+    return { ...shop, folder };
+  }
+
+  /** Sends outcomes to a file, runs the worker to the end of the log, and gives its totals. */
+  async function consume(shop) {
+    await shop.run('outcomes set outcomes.jsonl');
+    const { stdout, stderr } = await shop.run('consume --until-idle');
+    return JSON.parse(`${stdout}${stderr}`.trim().split('\n').at(-1));
+  }
+
+  async function runPayments(shop, source?) {
+    const sent = [];
+    const publisher = {
+      description: 'a list',
+      publish: async (messages) => void sent.push(...messages),
+      close: async () => {},
+    };
+    await shop.payments({ source, publisher }).run({ untilIdle: true });
+    return sent.map(({ id, key, payload }) => ({ id, key, payload: `${Buffer.from(payload)}` }));
+  }
+
+  test('reads the same after a migration, through the views and the commands', async () => {
+    const shop = await restore();
+    await shop.run('migrate');
+    expect(await shop.views()).toEqual(expected.views);
+    expect(await shop.answers()).toMatchObject(expected.answers);
+    expect(await shop.json('migrate')).toEqual({ applied: [] });
+  });
+
+  test('the worker goes on from the offset, and sends the old outcomes first', async () => {
+    const shop = await restore();
+    expect(await consume(shop)).toMatchObject({ applied: 1, refused: 1, duplicates: 0, parked: 0 });
+
+    const sent = await readLines(join(shop.folder, 'outcomes.jsonl'));
+    const old = expected.unsent.stock.map(({ payload }) => payload);
+    expect(sent.slice(0, old.length)).toEqual(old);
+    const added = sent.slice(old.length).map((line) => JSON.parse(line));
+    expect(added.map(({ eventId, outcome }) => `${eventId} ${outcome}`).sort()).toEqual([
+      'hold-overdue expired',
+      'order-blocked refused',
+      'order-unread applied',
+    ]);
+    expect(await shop.json('audit')).toMatchObject({ clean: true });
+  });
+
+  test('each hold goes on from its state', async () => {
+    const shop = await restore();
+    const holds = {
+      forever: null,
+      long: null,
+      overdue: null,
+      expired: null,
+      gone: 'hold_expired',
+      paid: 'hold_closed',
+      late: 'hold_closed',
+      dropped: 'hold_closed',
+      short: 'hold_closed',
+      'not-yet': 'hold_closed',
+    };
+    for (const holdId of Object.keys(holds)) {
+      const confirm = { eventId: `new-${holdId}`, type: 'confirm', holdId };
+      await appendFile(join(shop.folder, 'orders.jsonl'), `${JSON.stringify(confirm)}\n`);
+    }
+    await consume(shop);
+
+    const confirms = await shop.rows(
+      "SELECT substr(event_id, 5) AS hold, reason FROM acklast.events WHERE event_id LIKE 'new-%'",
+    );
+    expect(Object.fromEntries(confirms.map(({ hold, reason }) => [hold, reason]))).toEqual(holds);
+    // Of 100: 2 + 1 were sold before, 1 was unread, and 4 + 2 were held.
+    expect(await shop.json('stock list --sku kettle')).toMatchObject([{ onHand: 90, held: 0 }]);
+    expect(await shop.json('audit')).toMatchObject({ clean: true, openHolds: 0 });
+  });
+
+  test('the blocker can be refused, and parked messages retried', async () => {
+    const shop = await restore();
+    expect(await shop.json('events refuse order-blocked')).toMatchObject({ status: 'refused' });
+    expect(await shop.json('parked retry 1 --as order-1-b')).toMatchObject([{ status: 'applied' }]);
+    await expect(shop.run('parked retry --reason key_mismatch')).rejects.toMatchObject({ code: 1 });
+    expect(await shop.json('parked retry --reason key_mismatch --ignore-key')).toMatchObject([
+      { eventId: 'order-miskeyed', status: 'applied' },
+    ]);
+    expect(await shop.json('stock list --sku kettle')).toMatchObject([{ onHand: 93 }]);
+  });
+
+  test("an inbox handles what was stored, in its key's order, and sends its outbox", async () => {
+    const shop = await restore();
+    const sent = await runPayments(shop);
+
+    const paid = (await shop.rows('SELECT id FROM paid ORDER BY position')).map(({ id }) => id);
+    expect(paid.toSorted()).toEqual(['due', 'leased', 'paid', 'requested', 'waiting']);
+    expect(paid.indexOf('due')).toBeLessThan(paid.indexOf('waiting'));
+    expect(sent).toHaveLength(paid.length);
+    expect(sent.slice(0, 1)).toEqual(expected.unsent.payments);
+
+    await shop.run('parked retry --event-id failed');
+    expect(await runPayments(shop)).toMatchObject([{ payload: '{"paid":"failed"}' }]);
+  });
+
+  test('a replay of every event changes nothing', async () => {
+    const shop = await restore();
+    await consume(shop);
+    await shop.run('parked retry --event-id failed');
+    await runPayments(shop);
+    const state = async () => ({
+      views: await shop.views(),
+      answers: await shop.answers(),
+      paid: await shop.rows('SELECT * FROM paid ORDER BY position'),
+      outcomes: await readLines(join(shop.folder, 'outcomes.jsonl')),
+    });
+    const before = await state();
+
+    for (const name of await readdir(shop.folder)) {
+      if (name.endsWith('.offset')) await rm(join(shop.folder, name));
+    }
+    const { applied, refused, duplicates, parked } = await consume(shop);
+    const orders = await readLines(join(fixture, 'orders.jsonl'));
+    expect([applied, refused, duplicates + parked]).toEqual([0, 0, orders.length]);
+    const source = shop.library.fileSource(shop.file('payments.jsonl'));
+    expect(await runPayments(shop, source)).toEqual([]);
+    expect(await state()).toEqual(before);
+  });
+});
