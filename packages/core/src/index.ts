@@ -9,6 +9,7 @@ export type { Observation, Observer } from './inbox/observer.js';
 export { poll } from './inbox/poll.js';
 export { connectOnDemand, type PublisherConnection } from './inbox/publisher.js';
 export { type Outbox, type OutboxPage, relay } from './inbox/relay.js';
+export type { RosterStore } from './inbox/roster.js';
 export { parseServerUrl, type ServerUrl } from './inbox/server-url.js';
 export { settleIn } from './inbox/settle.js';
 export { Settler } from './inbox/settler.js';

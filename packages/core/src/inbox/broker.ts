@@ -39,14 +39,14 @@ export interface SourceContext {
   warn(message: string, details?: Record<string, unknown>): void;
   /** Whether to keep order when the source's settings do not say. */
   readonly ordered?: boolean | undefined;
-  /** The consume loop always gives one. A source that is opened without it works alone. */
+  /** Every inbox gives one. A source that is opened without it works alone. */
   readonly roster?: Roster | undefined;
 }
 
 /**
  * What the workers of one database know of each other. Names are shared by all its inboxes, so
  * begin them with the kind of broker. A call rejects while the database is away: let that fail the
- * `open`, or break the subscription. All that a subscription has taken ends when it closes.
+ * `open`, or break the subscription. Its turns end when it closes.
  */
 export interface Roster {
   /**

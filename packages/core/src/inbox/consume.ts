@@ -1,15 +1,19 @@
 import type { Settled, Source, SourceContext, Subscription } from './broker.js';
 import { Backoff, type Clock, withSignal } from './clock.js';
-import { SettingsError } from './errors.js';
+import { SettingsError, StoreError } from './errors.js';
 import { Intake } from './intake.js';
 import { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
+import { type RosterStore, Tenure } from './roster.js';
 import { Settler } from './settler.js';
 import type { Inbox } from './store.js';
 
 export interface ConsumeOptions<V> {
   readonly source: Source;
   readonly defaultGroup: string;
+  /** Whether the source keeps order when its settings do not say. */
+  readonly ordered?: boolean | undefined;
+  readonly roster?: RosterStore | undefined;
   readonly inbox: Inbox<V>;
   readonly clock: Clock;
   readonly observe: Observer;
@@ -23,42 +27,40 @@ export interface ConsumeOptions<V> {
 
 const IDLE_CHECK_MS = 100;
 
-type Ending = { readonly broken: false } | { readonly broken: true; readonly error: unknown };
-
 /**
  * Commits first and acknowledges last, until told to stop. It reconnects to the broker and waits
  * for the database without limit, and rejects only on a SettingsError or a bug.
  */
 export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
-  const { source, defaultGroup, inbox, clock, observe, stop } = options;
-  const context: SourceContext = {
-    defaultGroup,
-    warn: (message, details) => observe({ type: 'warning', message, details }),
-  };
+  const { source, defaultGroup, ordered, inbox, clock, observe, stop } = options;
+  const warn: SourceContext['warn'] = (message, details) =>
+    observe({ type: 'warning', message, details });
   const settler = new Settler(inbox, clock, observe);
   const backoff = new Backoff(clock);
 
-  async function subscribeOnce(): Promise<Ending> {
-    let subscription: Subscription | undefined;
+  /** Aborts `broken`, with the reason, if the subscription ended before its work did. */
+  async function subscribeOnce(broken: AbortController): Promise<void> {
+    const roster = options.roster && new Tenure(options.roster, clock, observe, broken);
+    const open = (): Promise<Subscription> => source.open({ defaultGroup, ordered, roster, warn });
+    const subscription = await openUnless(stop, open).catch((error) => broken.abort(error));
     try {
-      subscription = await openUnless(stop, () => source.open(context));
-    } catch (error) {
-      return { broken: true, error };
-    }
-    if (!subscription) return { broken: false };
-    observe({ type: 'subscribed', source: source.description });
-    try {
-      return await drain(subscription, settler, options, () => backoff.reset());
+      if (!subscription) return;
+      observe({ type: 'subscribed', source: source.description });
+      await drain(subscription, settler, options, broken, () => backoff.reset());
     } finally {
-      await subscription.close();
+      // In this order, so that the next worker finds the messages given back.
+      await subscription?.close();
+      await roster?.close();
     }
   }
 
   while (!stop.aborted) {
-    const ending = await subscribeOnce();
-    if (!ending.broken) return;
-    if (ending.error instanceof SettingsError) throw ending.error;
-    observe({ type: 'fault', part: 'broker', error: ending.error });
+    const broken = new AbortController();
+    await subscribeOnce(broken);
+    if (!broken.signal.aborted) return;
+    const error: unknown = broken.signal.reason;
+    if (error instanceof SettingsError) throw error;
+    observe({ type: 'fault', part: error instanceof StoreError ? 'database' : 'broker', error });
     await backoff.wait(stop);
   }
 }
@@ -81,10 +83,10 @@ async function drain<V>(
   subscription: Subscription,
   settler: Settler<V>,
   { inbox, clock, stop, abandon, untilIdle }: ConsumeOptions<V>,
+  broken: AbortController,
   onProgress: () => void,
-): Promise<Ending> {
+): Promise<void> {
   const intake = new Intake(inbox);
-  const broken = new AbortController();
   const breakOff = (error: unknown): void => broken.abort(error);
   // Acknowledgements go out in order, behind the next transaction's back.
   let acknowledged = Promise.resolve();
@@ -122,5 +124,4 @@ async function drain<V>(
   } finally {
     await acknowledged.catch(breakOff);
   }
-  return broken.signal.aborted ? { broken: true, error: broken.signal.reason } : { broken: false };
 }

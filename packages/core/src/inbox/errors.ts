@@ -44,9 +44,12 @@ export class PartlyConfirmedError extends Error {
   override readonly name = 'PartlyConfirmedError';
   /** The objects that were passed to `publish`. */
   readonly unconfirmed: readonly OutgoingMessage[];
+  /** Whether the fault is confined to these messages' keys, so that other keys may still pass. */
+  readonly confined: boolean;
 
-  constructor(cause: unknown, unconfirmed: readonly OutgoingMessage[]) {
+  constructor(cause: unknown, unconfirmed: readonly OutgoingMessage[], { confined = false } = {}) {
     super(describeError(cause), { cause });
     this.unconfirmed = unconfirmed;
+    this.confined = confined;
   }
 }

@@ -1,8 +1,11 @@
+import type { Role } from './broker.js';
 import type { Settlement } from './store.js';
 
 /** What the loops report, for logs, metrics and health. */
 export type Observation =
   | { readonly type: 'subscribed'; readonly source: string }
+  /** Only where one worker reads at a time. It holds until the next, or the subscription's end. */
+  | { readonly type: 'role'; readonly role: Role }
   /** A transaction is starting. A `settled` or a `fault` follows. */
   | { readonly type: 'settling'; readonly size: number }
   | { readonly type: 'settled'; readonly settlement: Settlement; readonly durationMs: number }

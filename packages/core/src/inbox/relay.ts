@@ -1,5 +1,6 @@
 import type { OutgoingMessage, Publisher } from './broker.js';
 import { Backoff, type Clock, withHeartbeat } from './clock.js';
+import { PartlyConfirmedError } from './errors.js';
 import type { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
 
@@ -16,7 +17,10 @@ export interface Outbox<Destination> {
 
 export interface OutboxPage {
   readonly messages: readonly OutgoingMessage[];
-  remove(): Promise<void>;
+  /** Removes all of them but those in `unsent`. */
+  remove(unsent: ReadonlySet<OutgoingMessage>): Promise<void>;
+  /** As `take`, for the messages after these that were waiting when the first page was taken. */
+  next(): Promise<OutboxPage | undefined>;
 }
 
 export interface RelayOptions<Destination> {
@@ -41,14 +45,44 @@ export async function relay<Destination>(options: RelayOptions<Destination>): Pr
   async function relayOnce(): Promise<boolean> {
     const waiting = await outbox.waiting();
     const publisher = waiting && publisherFor(waiting.destination);
-    const page = publisher && (await outbox.take());
+    let page = publisher && (await outbox.take());
     if (!publisher || !page) return false;
     leading = true;
-    const renew = (): Promise<void> => outbox.renew();
-    await withHeartbeat(clock, outbox.leaseMs / 4, renew, () => publisher.publish(page.messages));
-    await page.remove();
-    observe({ type: 'relayed', count: page.messages.length });
+    const stuckKeys = new Set<string>();
+    let failure: PartlyConfirmedError | undefined;
+    while (page) {
+      failure = (await send(page, publisher, stuckKeys)) ?? failure;
+      // What is stuck at the head of the outbox must not hold up the other keys behind it.
+      page = failure?.confined && !stop.aborted ? await page.next() : undefined;
+    }
+    if (failure) throw failure;
     return true;
+  }
+
+  /** Sends and removes what it can of a page, and adds the keys that got stuck to `stuckKeys`. */
+  async function send(
+    page: OutboxPage,
+    publisher: Publisher,
+    stuckKeys: Set<string>,
+  ): Promise<PartlyConfirmedError | undefined> {
+    const isStuck = ({ key }: OutgoingMessage): boolean => key !== undefined && stuckKeys.has(key);
+    const free = page.messages.filter((message) => !isStuck(message));
+    const renew = (): Promise<void> => outbox.renew();
+    const failure = await withHeartbeat(clock, outbox.leaseMs / 4, renew, async () => {
+      await publisher.publish(free);
+      return undefined;
+    }).catch((error) => (error instanceof PartlyConfirmedError ? error : Promise.reject(error)));
+
+    // A confirmed message that overtook one of its key goes again, so that the key ends in order.
+    const unsent = new Set(failure?.unconfirmed);
+    for (const message of page.messages) {
+      if (isStuck(message)) unsent.add(message);
+      else if (message.key !== undefined && unsent.has(message)) stuckKeys.add(message.key);
+    }
+    await page.remove(unsent);
+    const count = page.messages.length - unsent.size;
+    if (count > 0) observe({ type: 'relayed', count });
+    return failure;
   }
 
   async function stepDown(): Promise<void> {

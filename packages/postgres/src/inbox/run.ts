@@ -17,6 +17,7 @@ import { run } from '../database/session.js';
 import { sql } from '../database/sql.js';
 import { type Destination, openOutbox } from './outbox.js';
 import { isDrained } from './pending.js';
+import { rosterStore } from './roster.js';
 
 export interface RunControls {
   readonly observe: Observer;
@@ -37,6 +38,8 @@ export interface RunOptions<V> extends RunControls {
   readonly inbox: Inbox<V>;
   readonly source: Source | undefined;
   readonly defaultGroup: string;
+  /** Whether the source keeps order when its settings do not say. */
+  readonly ordered: boolean;
   readonly publisherFor: (destination: Destination | null) => Publisher | undefined;
   readonly tasks: readonly Task[];
 }
@@ -46,7 +49,7 @@ const RELAY_GRACE_MS = 3000;
 
 /** Runs the consume loop, the relay and the inbox's tasks, until the first of them ends. */
 export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
-  const { database, name, inbox, source, defaultGroup, publisherFor, abandon, untilIdle } = options;
+  const { database, name, source, publisherFor, abandon, untilIdle } = options;
   const committed = new Wakeup();
   const observe: Observer = (observation) => {
     if (observation.type === 'settled' && observation.settlement.published) committed.notify();
@@ -57,16 +60,14 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
 
   async function lead(stop: AbortSignal): Promise<void> {
     if (source) {
-      const idle = untilIdle ? drained : undefined;
       return consume({
+        ...options,
         source,
-        defaultGroup,
-        inbox,
+        roster: rosterStore(database, name),
         clock,
         observe,
         stop,
-        abandon,
-        untilIdle: idle,
+        untilIdle: untilIdle ? drained : undefined,
       });
     }
     while (!stop.aborted && !(untilIdle && (await drained().catch(() => false)))) {
@@ -124,6 +125,8 @@ async function tidy(database: Database): Promise<false> {
     database,
     sql`WITH activity AS (
           DELETE FROM acklast.activity WHERE second < now() - interval '1 hour'
+        ), leases AS (
+          DELETE FROM acklast.leases WHERE expires_at < now() - interval '1 hour'
         ), blockers AS (
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
           AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))

@@ -76,6 +76,7 @@ export async function runUserInbox<M>(
     inbox: arriving,
     source,
     defaultGroup: name,
+    ordered: settings.keyed,
     publisherFor: publisher ? () => publisher : warnOnce(observe),
     tasks: [
       (stop, observe) => workStored(stored, stop, observe),

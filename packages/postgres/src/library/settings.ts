@@ -13,6 +13,8 @@ export interface InboxSettings {
   readonly storeFirst: boolean;
   /** Whether the handler takes many messages in one call. */
   readonly batched: boolean;
+  /** Whether messages have an order key. */
+  readonly keyed: boolean;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
   readonly leaseMs: number;
@@ -41,6 +43,7 @@ export function settingsOf<Message, Pool extends AnyPool>(
   return {
     storeFirst,
     batched: !options.handle,
+    keyed: options.key !== undefined,
     retry: {
       maxTries: count('retry.maxTries', retry.maxTries, 8),
       firstDelayMs: count('retry.firstDelayMs', retry.firstDelayMs, 1000),

@@ -50,7 +50,7 @@ interface CommonOptions<Message, Pool extends AnyPool> {
   readonly id: (message: Message) => string | number;
   /** What must be equal for a repeated ID to be a duplicate. Default: the whole JSON as sent. */
   readonly content?: ((message: Message) => unknown) | undefined;
-  /** While a message waits for another try, later ones with its key wait behind it. */
+  /** Messages with one key are handled in order: across workers, and while one waits for another try. */
   readonly key?: ((message: Message) => string | number | null | undefined) | undefined;
   /** Where `run` sends what handlers publish. */
   readonly publisher?: Publisher | undefined;

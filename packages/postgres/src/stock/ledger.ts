@@ -71,6 +71,7 @@ export async function runLedger(options: LedgerOptions): Promise<void> {
     name: STOCK,
     inbox: stockInbox(database, options),
     defaultGroup: DEFAULT_GROUP,
+    ordered: true,
     publisherFor: (destination) => (destination ? publisherFor?.(destination) : undefined),
     tasks: [expiry],
   });

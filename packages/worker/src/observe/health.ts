@@ -15,6 +15,8 @@ export class Health {
   broker: Probe<number> | undefined;
   /** Says which event the worker is waiting on, if any. */
   blocked: string | undefined;
+  /** Whether the worker waits for the active one to stop. It is ready all the same. */
+  standby = false;
   readonly #database: Probe<unknown>;
   readonly #stop: AbortSignal;
   readonly #timer: NodeJS.Timeout;
@@ -65,6 +67,8 @@ export class Health {
   observe(observation: Observation): void {
     if (observation.type === 'settling') {
       this.#settlingSince ??= performance.now();
+    } else if (observation.type === 'role') {
+      this.standby = observation.role === 'standby';
     } else if (observation.type === 'settled') {
       const { count, blocked } = observation.settlement;
       this.blocked = blocked && describeBlocked(blocked);
@@ -76,7 +80,7 @@ export class Health {
     } else if (observation.type === 'fault' && observation.part !== 'outbox') {
       const error = safeMessage(observation.error);
       if (this.#settlingSince !== undefined) this.#lastFault = error;
-      if (observation.part === 'broker' || !this.#started) {
+      if (!this.broker) {
         this.#notConsuming = `${observation.part}: ${error}`;
       }
     }
@@ -96,6 +100,7 @@ export class Health {
   #forgetSubscription(): void {
     this.broker = undefined;
     this.blocked = undefined;
+    this.standby = false;
     this.#settlingSince = undefined;
     this.#lastFault = undefined;
     this.#notConsuming = 'broker: the subscription was lost';

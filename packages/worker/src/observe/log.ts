@@ -45,6 +45,9 @@ export class Reporter {
       case 'subscribed':
         this.#log.info({ source: observation.source }, 'consuming');
         break;
+      case 'role':
+        this.#log.info(observation.role === 'active' ? 'active' : 'standing by');
+        break;
       case 'settled':
         this.#add(observation.settlement, observation.durationMs);
         break;

@@ -44,6 +44,9 @@ export class Metrics {
     this.#gauge('acklast_blocked', '1 while an event waits for stock.', () =>
       Number(!!health.blocked),
     );
+    this.#gauge('acklast_standby', '1 while another worker is the active one.', () =>
+      Number(health.standby),
+    );
     this.#gauge('acklast_broker_lag', 'Messages unread or unacknowledged.', () => this.#lag);
     this.#gauge(
       'acklast_outbox_backlog',

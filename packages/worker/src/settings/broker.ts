@@ -40,7 +40,8 @@ export function addBrokerOptions(command: Command): Command {
       .argParser(plainName)
       .default('stock-reservations'),
     setting('--trust-source', 'use an existing AMQP queue that was declared otherwise'),
-    setting('--ordered', 'keep order per key on AMQP and NATS: one worker is active at a time'),
+    setting('--ordered', 'keep order per key (the default): on AMQP and NATS one worker is active'),
+    setting('--no-ordered', 'let workers share a queue or a durable, in no order'),
     setting('--no-create', 'never create a topic, queue, stream or consumer'),
   ]);
 }

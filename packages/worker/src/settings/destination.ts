@@ -30,7 +30,7 @@ export function publisherSettings(
   own: BrokerSettings,
   { broker, name }: Destination,
 ): BrokerSettings {
-  return { ...own, ordered: false, name, url: broker === FILE ? FILE + name : own.url };
+  return { ...own, name, url: broker === FILE ? FILE + name : own.url };
 }
 
 /** The same kind of broker, with a host in common and the same virtual host. */

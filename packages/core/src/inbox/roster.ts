@@ -1,0 +1,139 @@
+import type { Role, Roster } from './broker.js';
+import { type Clock, withSignal } from './clock.js';
+import { BatchError, SettingsError, StoreError } from './errors.js';
+import type { Observer } from './observer.js';
+
+/** The database's side of a Roster, for one inbox. */
+export interface RosterStore extends Pick<Roster, 'recall' | 'remember'> {
+  readonly inbox: string;
+  /** Takes or renews a lease for `ms`, unless another's still runs. Returns whether it did. */
+  lease(name: string, holder: string, ms: number): Promise<boolean>;
+  release(name: string, holder: string): Promise<void>;
+}
+
+const TERM_MS = 4000;
+const RENEW_MS = 1000;
+/** After this long, the database may be there for a standby and not for this worker. */
+const CUT_OFF_MS = 30_000;
+const RELEASE_MS = 1000;
+
+/** One subscription's roster. It keeps the subscription's leases alive until it is closed. */
+export class Tenure implements Roster {
+  readonly #store: RosterStore;
+  readonly #clock: Clock;
+  readonly #observe: Observer;
+  readonly #holder: string;
+  readonly #claims = new Set<string>();
+  readonly #turns = new Set<string>();
+  readonly #closed = new AbortController();
+  readonly #broken: AbortController;
+  /** One lease call at a time, or a renewal could take back a turn that has just been ended. */
+  #last: Promise<unknown> = Promise.resolve();
+  #hadTurn = false;
+  #role: Role | undefined;
+
+  /** Aborts `broken`, with the reason, when the subscription must end. */
+  constructor(store: RosterStore, clock: Clock, observe: Observer, broken: AbortController) {
+    this.#store = store;
+    this.#clock = clock;
+    this.#observe = observe;
+    this.#broken = broken;
+    this.#holder = `worker ${clock.random()}`;
+    this.#keepAlive().catch((error: unknown) => broken.abort(error));
+  }
+
+  /** Waits out one term, so that only an inbox that is still running stands in the way. */
+  async claim(place: string): Promise<void> {
+    const deadline = this.#clock.now() + TERM_MS;
+    for (;;) {
+      const isLastTry = this.#clock.now() > deadline || this.#closed.signal.aborted;
+      if (await this.#queued(() => this.#leasePlace(place))) break;
+      if (isLastTry) {
+        throw new SettingsError(
+          `another inbox is reading ${place}, so each would get only a part of the messages; ` +
+            `give the inbox ${this.#store.inbox} a queue or a group of its own`,
+        );
+      }
+      await this.#clock.sleep(RENEW_MS / 4, this.#closed.signal);
+    }
+    this.#claims.add(place);
+  }
+
+  takeTurn(name: string): Promise<boolean> {
+    return this.#queued(async () => {
+      if (this.#closed.signal.aborted || !(await this.#leaseTurn(name))) return false;
+      this.#turns.add(name);
+      this.#hadTurn = true;
+      return true;
+    });
+  }
+
+  endTurn(name: string): Promise<void> {
+    return this.#queued(() => this.#release(name));
+  }
+
+  report(role: Role): void {
+    if (role !== this.#role) this.#observe({ type: 'role', role });
+    this.#role = role;
+  }
+
+  recall(name: string): Promise<string | undefined> {
+    return this.#store.recall(name);
+  }
+
+  remember(name: string, note: string): Promise<void> {
+    return this.#store.remember(name, note);
+  }
+
+  /** Never rejects. A claim is the whole inbox's, so it is left to run out, as is what cannot be ended. */
+  async close(): Promise<void> {
+    this.#closed.abort();
+    const released = this.#queued(async () => {
+      for (const name of this.#turns) await this.#release(name);
+    }).catch(() => undefined);
+    await withSignal([], (over) => Promise.race([released, this.#clock.sleep(RELEASE_MS, over)]));
+  }
+
+  async #keepAlive(): Promise<void> {
+    let heardAt = this.#clock.now();
+    for (;;) {
+      await this.#clock.sleep(RENEW_MS, this.#closed.signal);
+      if (this.#closed.signal.aborted || this.#broken.signal.aborted) return;
+      try {
+        await this.#queued(() => this.#renew());
+        heardAt = this.#clock.now();
+      } catch (error) {
+        if (!(error instanceof StoreError || error instanceof BatchError)) throw error;
+        if (this.#hadTurn && this.#clock.now() - heardAt > CUT_OFF_MS) throw error;
+      }
+    }
+  }
+
+  async #renew(): Promise<void> {
+    for (const name of this.#turns) {
+      if (!(await this.#leaseTurn(name)))
+        throw new Error('another worker has become the active one');
+    }
+    for (const place of this.#claims) {
+      if (!(await this.#leasePlace(place))) throw new Error(`another inbox has taken ${place}`);
+    }
+  }
+
+  #leaseTurn(name: string): Promise<boolean> {
+    return this.#store.lease(`turn ${name}`, this.#holder, TERM_MS);
+  }
+
+  #leasePlace(place: string): Promise<boolean> {
+    return this.#store.lease(`claim ${place}`, `inbox ${this.#store.inbox}`, TERM_MS);
+  }
+
+  async #release(name: string): Promise<void> {
+    if (this.#turns.delete(name)) await this.#store.release(`turn ${name}`, this.#holder);
+  }
+
+  #queued<T>(call: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(call);
+    this.#last = result.catch(() => undefined);
+    return result;
+  }
+}
