@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import type { SourceContext } from '@acklast/core';
-import { type Position, TOP } from './lines.js';
+import type { Position } from './lines.js';
 import { openFile } from './log-file.js';
 
 /** Every record has this size, so one write inside one disk sector replaces the last. */
@@ -22,15 +22,17 @@ export class OffsetFile {
     return new OffsetFile(path, await openFile(path, constants.O_RDWR, true));
   }
 
-  /** Undefined for a new group. A damaged record gives the top: a replay is safe, a skip is not. */
-  async load(context: SourceContext): Promise<Position | undefined> {
+  /** Undefined for a new group. A damaged record gives `began`: a replay is safe, a skip is not. */
+  async load(context: SourceContext, began: Position): Promise<Position | undefined> {
     const text = await this.#file.readFile('utf8');
     if (text === '') return undefined;
     const position = parsePosition(text);
     if (position) return position;
-    context.warn('the offset file is damaged; starting from the top', { path: this.#path });
+    context.warn('the offset file is damaged; starting where the group began', {
+      path: this.#path,
+    });
     await this.#file.truncate(RECORD_BYTES);
-    return TOP;
+    return began;
   }
 
   async commit(position: Position): Promise<void> {
@@ -43,7 +45,7 @@ export class OffsetFile {
   }
 }
 
-function parsePosition(text: string): Position | undefined {
+export function parsePosition(text: string): Position | undefined {
   try {
     const { offset, messages, checksum } = JSON.parse(text);
     const counts = [offset, messages, checksum];

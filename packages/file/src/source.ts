@@ -3,7 +3,7 @@ import { SettingsError, type Source, type SourceContext, type Subscription } fro
 import { Follower } from './follower.js';
 import { type Line, type Position, TOP } from './lines.js';
 import { type FileSourceSettings, openFile, pathOf } from './log-file.js';
-import { OffsetFile } from './offset-file.js';
+import { OffsetFile, parsePosition } from './offset-file.js';
 import { FileSubscription } from './subscription.js';
 
 const DEFAULT_PREFETCH = 50_000;
@@ -18,12 +18,19 @@ export function fileSource(settings: FileSourceSettings): Source {
 
   async function open(context: SourceContext): Promise<Subscription<Line>> {
     await (await openFile(path, constants.O_RDONLY, create)).close();
-    const offsets = await OffsetFile.open(path, settings.group ?? context.defaultGroup);
+    const group = settings.group ?? context.defaultGroup;
+    const place = `the file ${path} as the group ${group}`;
+    await context.roster?.claim(place);
+    const note = await context.roster?.recall(place);
+    const began = note === undefined ? undefined : parsePosition(note);
+    const offsets = await OffsetFile.open(path, group);
     let reader: Follower | undefined;
     try {
-      let start = await offsets.load(context);
+      let start = (await offsets.load(context, began ?? TOP)) ?? began;
       start ??= from === 'latest' ? await endOf(path) : TOP;
-      // Or a `latest` group that stopped before its first message would skip ahead a second time.
+      // Or a `latest` group that lost its offset file would skip ahead a second time.
+      if (!began)
+        await context.roster?.remember(place, JSON.stringify(from === 'latest' ? start : TOP));
       await offsets.commit(start);
       reader = await Follower.open(path, start);
       const counter = await Follower.open(path, start);

@@ -39,6 +39,29 @@ describe('offsets', () => {
     expect(await (await subscribe(path, { from: 'latest' })).consume(2)).toEqual(['half', 'new']);
   });
 
+  test.each([
+    ['deleted', 'latest', (file) => rmSync(file)],
+    ['deleted', 'earliest', (file) => rmSync(file)],
+    ['damaged', 'latest', (file) => writeFileSync(file, 'x')],
+  ] as const)(
+    'a %s offset sends a latest group back to its start, told %s',
+    async (_, from, harm) => {
+      const notes = new Map();
+      const roster = {
+        claim() {},
+        recall: (name) => notes.get(name),
+        remember: notes.set.bind(notes),
+      };
+      const path = logWith('old\n');
+      await (await subscribe(path, { from: 'latest' }, roster)).subscription.close();
+      appendFileSync(path, 'unread\n');
+      harm(`${path}.ledger.offset`);
+      const { subscription, consume } = await subscribe(path, { from }, roster);
+      expect(await subscription.backlog()).toBe(1);
+      expect(await consume(1)).toEqual(['unread']);
+    },
+  );
+
   test('a damaged offset replays the file, and is mended', async () => {
     const path = logWith('a\nb\n');
     writeFileSync(`${path}.ledger.offset`, 'x'.repeat(500));

@@ -14,10 +14,11 @@ export function newLogPath() {
 export const textsOf = (deliveries: readonly Delivery[]) =>
   deliveries.map(({ payload }) => Buffer.from(payload ?? []).toString());
 
-export async function subscribe(path: string, settings: Partial<FileSourceSettings> = {}) {
+export async function subscribe(path: string, settings: Partial<FileSourceSettings> = {}, roster?) {
   const warnings: string[] = [];
   const subscription = await fileSource({ url: `file:${path}`, ...settings }).open({
     defaultGroup: 'ledger',
+    roster,
     warn: (message) => warnings.push(message),
   });
   onTestFinished(() => subscription.close());
