@@ -11,7 +11,7 @@ export interface Features {
   readonly sharing: boolean;
   /** Another group gets its own copy of every message. */
   readonly groups: boolean;
-  /** With `ordered`, messages of one key keep their order through a crash. */
+  /** Unless `ordered` is false, messages of one key keep their order among workers and through a crash. */
   readonly order: boolean;
   /** `required` if the adapter reports a missing key as `null`; `none` if it carries no keys. */
   readonly keys: 'none' | 'optional' | 'required';

@@ -5,6 +5,7 @@ import { deliveryCases } from './cases/delivery.js';
 import { groupCases } from './cases/groups.js';
 import { handlerCases } from './cases/handler.js';
 import { inputCases } from './cases/input.js';
+import { orderCases } from './cases/order.js';
 import { outboxCases } from './cases/outbox.js';
 import type { Harness } from './harness.js';
 import { Scene } from './scene.js';
@@ -24,6 +25,7 @@ const TOPICS = {
   crash: crashCases,
   database: databaseCases,
   group: groupCases,
+  order: orderCases,
   outbox: outboxCases,
   handler: handlerCases,
 };

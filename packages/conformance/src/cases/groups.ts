@@ -5,8 +5,8 @@ import type { WorkerProcess } from '../rig/worker-process.js';
 import { type Scene, type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
-/** Small enough that one worker cannot take everything. */
-const SHARING = { source: { prefetch: 20 }, batchSize: 10 };
+/** In no order, and small enough that one worker cannot take everything. */
+const SHARING = { source: { ordered: false, prefetch: 20 }, batchSize: 10 };
 
 export function groupCases({ features }: Harness): Script[] {
   const shared: Script[] = [
@@ -68,34 +68,6 @@ export function groupCases({ features }: Harness): Script[] {
         const { payloads } = scene.start({ source: other });
         await scene.until('the second copy', () => new Set(payloads).size === 60);
         await scene.finish([scene.place, other]);
-      },
-    },
-    {
-      name: 'when ordered, each key keeps its order through a kill',
-      leaseMs: SHORT_LEASE_MS,
-      when: features.order,
-      async play(scene) {
-        const skus = ['a', 'b', 'c', 'd'];
-        await scene.stock(skus, 1);
-        // Each count names the one before it, so one that is out of turn is refused.
-        const counts = Array.from({ length: 400 }, (_, index) => {
-          const sku = skus[index % skus.length] as string;
-          const expected = 1 + Math.floor(index / skus.length);
-          const fields = { type: 'count', sku, units: expected + 1, expected };
-          return scene.model.event(fields, { sku, units: -1, key: sku });
-        });
-        const source = { ordered: true, prefetch: 50 };
-        await scene.send(counts, source);
-        const first = await scene.startHeld('afterCommit', { source, batchSize: 10 });
-        first.proceed('beforeBegin');
-        await scene.held(first, 'beforeBegin');
-        const next = Array.from({ length: features.sharing ? 2 : 0 }, () =>
-          scene.start({ source, batchSize: 10 }),
-        );
-        await scene.until('the others to join', () => next.every((w) => w.subscriptions > 0));
-        await first.kill();
-        if (next.length === 0) scene.start({ source });
-        await scene.finish();
       },
     },
   ];
