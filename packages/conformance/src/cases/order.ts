@@ -13,6 +13,8 @@ export function orderCases({ features }: Harness): Script[] {
   const cases: Script[] = [
     {
       name: 'a worker is killed with holds in hand, and then their confirms are sent',
+      // Long enough that the next worker starts while the broker still counts them as held.
+      leaseMs: 10_000,
       async play(scene) {
         const holdIds = Array.from({ length: 500 }, (_, index) => `hold-${index}`);
         await scene.send(holdIds.map((holdId) => hold(scene, holdId)));
@@ -63,7 +65,7 @@ export function orderCases({ features }: Harness): Script[] {
       },
     },
   ];
-  return cases.map((script) => ({ ...script, leaseMs: SHORT_LEASE_MS }));
+  return cases.map((script) => ({ leaseMs: SHORT_LEASE_MS, ...script }));
 }
 
 /** Makes the next so many events of a chain. */
