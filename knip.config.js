@@ -17,6 +17,6 @@ export default {
     examples: { entry: ['src/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },
     'packages/worker': { entry: ['test/fixtures/*.js'] },
-    'tools/repo': { entry: ['src/{assemble,check,stage-worker}.ts'] },
+    'tools/repo': { entry: ['src/{assemble,check,check-clusters,stage-worker}.ts'] },
   },
 };

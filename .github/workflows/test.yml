@@ -28,6 +28,20 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: npm test
 
+  clusters:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    env:
+      ACKLAST_SERVERS: processes
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+          cache: npm
+      - uses: mamba-org/setup-micromamba@v2
+      - run: npm run test:clusters
+
   image:
     runs-on: ubuntu-latest
     timeout-minutes: 20
