@@ -1,90 +1,178 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Point } from '@acklast/conformance';
 import type { Server } from '@acklast/servers';
-import { type Lane, LEASE_MS, type Seat } from './lane.js';
+import type { Lane, Seat } from './lane.js';
 import type { Ledger } from './ledger.js';
 import type { Random } from './random.js';
+import type { Postgres } from './servers.js';
 
 export interface Target {
+  readonly fault: Fault;
   readonly lane: Lane;
   readonly seat: Seat;
   readonly ledger: Ledger;
-  readonly postgres: Server;
-  /** Resolves when the producer has finished with the broker. */
-  readonly published: Promise<unknown>;
+  readonly postgres: Postgres;
 }
 
-/** `percent` is the kind's share of all faults. */
+/** What is left to do once a fault has struck and its worker goes on. */
+export interface Aftermath {
+  /** Starts at once, since events may not flow without it. */
+  repair?(): Promise<unknown>;
+  /** Starts only once events flow again, which shows that others have taken over. */
+  restore?(): Promise<unknown>;
+}
+
+interface Kind {
+  /** How many of 100 faults are of this kind, on single servers and on clusters. */
+  readonly share: readonly [single: number, cluster: number];
+  /** Needs every node to be up and in step. */
+  readonly onServer?: true;
+  strike(target: Target): Promise<Aftermath>;
+}
+
+/** Past the broker's lease and the worker's turn, even if another broker brings the same events. */
+const MIN_PAUSE_MS = 6000;
+const NODES = 3;
+
+// A broker's node takes ten times as long to lose and regain as a worker, so it fails less often.
 const KINDS = {
   kill: {
-    percent: 40,
-    async inflict({ lane, seat }: Target): Promise<void> {
+    share: [40, 36],
+    async strike({ lane, seat }) {
       await seat.worker.kill();
       seat.worker = lane.start(seat);
+      return {};
     },
   },
   pause: {
-    percent: 10,
-    async inflict({ seat }: Target): Promise<void> {
-      seat.worker.signal('SIGSTOP');
-      await sleep(LEASE_MS * 1.5);
-      seat.worker.signal('SIGCONT');
+    share: [10, 6],
+    async strike({ lane, seat: { worker } }) {
+      worker.signal('SIGSTOP');
+      const resume = async (): Promise<void> => worker.signal('SIGCONT');
+      const repair = (): Promise<void> => sleep(MIN_PAUSE_MS);
+      if (lane.seats.length === 1) return { repair: () => repair().then(resume) };
+      return { repair, restore: resume };
     },
   },
   'ended backend': {
-    percent: 19,
-    inflict: ({ ledger, seat }: Target): Promise<void> => ledger.endBackends(seat.applicationName),
+    share: [19, 16],
+    strike: ({ ledger, seat }) => ledger.endBackends(seat.applicationName).then(() => ({})),
   },
   'broker restart': {
-    percent: 2,
-    inflict: ({ lane, published }: Target): Promise<void> =>
-      published.then(() => crash(lane.server)),
+    share: [2, 0],
+    onServer: true,
+    async strike({ lane }) {
+      const server = lane.cluster.nodes[0] as Server;
+      await server.kill();
+      return { repair: server.start };
+    },
   },
   'cut broker connection': {
-    percent: 13,
-    inflict: ({ seat }: Target): unknown => seat.toBroker.cut(),
+    share: [13, 14],
+    async strike({ seat }) {
+      seat.toBroker.cut();
+      return {};
+    },
   },
-  'database restart': {
-    percent: 3,
-    inflict: ({ postgres }: Target): Promise<void> => crash(postgres),
-  },
+  'database restart': { share: [3, 0], onServer: true, strike: killPrimary },
   'cut database connection': {
-    percent: 13,
-    inflict: ({ seat }: Target): unknown => seat.toDatabase.cut(),
+    share: [13, 14],
+    async strike({ seat }) {
+      seat.toDatabase.cut();
+      return {};
+    },
   },
-};
+  'database failover': { share: [0, 3], onServer: true, strike: killPrimary },
+  'killed leader': { share: [0, 3], onServer: true, strike: (at) => leader(at).then(kill) },
+  'frozen leader': { share: [0, 2], onServer: true, strike: (at) => leader(at).then(freeze) },
+  'killed coordinator': {
+    share: [0, 3],
+    onServer: true,
+    strike: ({ lane, seat }) => lane.coordinator(seat).then(kill),
+  },
+  'frozen coordinator': {
+    share: [0, 2],
+    onServer: true,
+    strike: ({ lane, seat }) => lane.coordinator(seat).then(freeze),
+  },
+  'rolling restart': {
+    share: [0, 1],
+    onServer: true,
+    async strike({ lane, fault }) {
+      const node = lane.cluster.nodes[fault.step] as Server;
+      await node.stop();
+      return { restore: node.start };
+    },
+  },
+} satisfies Record<string, Kind>;
+
+async function killPrimary({ postgres }: Target): Promise<Aftermath> {
+  await postgres.primary().kill();
+  return { repair: () => postgres.failOver() };
+}
+
+function leader({ lane, fault }: Target): Promise<Server> {
+  return lane.leader({ ofOutcomes: RELAY_POINTS.includes(fault.point) });
+}
+
+async function kill(node: Server): Promise<Aftermath> {
+  await node.kill();
+  return { restore: node.start };
+}
+
+async function freeze(node: Server): Promise<Aftermath> {
+  await node.pause();
+  return { restore: node.resume };
+}
 
 export interface Fault {
   readonly kind: keyof typeof KINDS;
   /** Where its worker is when it strikes. Undefined is wherever the worker is just after a delivery. */
   readonly point: Point | undefined;
+  /** A rolling restart is one fault with a step for each node. Any other has only step 0. */
+  readonly step: number;
 }
 
-const POINTS = [
+type Points = readonly (Point | undefined)[];
+const POINTS: Points = [
   'beforeBegin',
   'beforeCommit',
   'afterCommit',
   'beforeAcknowledge',
   undefined,
-] as const;
+];
+const RELAY_POINTS: Points = ['beforePublish', 'afterPublish'];
 
-/** Each kind as near to its share as `count` allows, in random order. */
-export function planFaults(random: Random, count: number): Fault[] {
-  const deck = Object.entries(KINDS).flatMap(([kind, { percent }]) => Array(percent).fill(kind));
+/** One of each kind if `count` allows, and the rest as near to their shares, in random order. */
+export function planFaults(random: Random, count: number, cluster: boolean): Fault[] {
+  const shareOf = (kind: Fault['kind']): number => KINDS[kind].share[cluster ? 1 : 0];
+  const kinds = (Object.keys(KINDS) as Fault['kind'][]).filter(shareOf);
+  const sure = count >= kinds.length ? kinds : [];
+  const deck = kinds.flatMap((kind) => Array(shareOf(kind) - Math.sign(sure.length)).fill(kind));
   const offset = random.below(deck.length);
-  return random.shuffled(
-    Array.from({ length: count }, (_, index) => ({
-      kind: deck[Math.floor((index * deck.length + offset) / count)],
-      point: random.pick(POINTS),
-    })),
+  const rest = count - sure.length;
+  const dealt = Array.from(
+    { length: rest },
+    (_, index): Fault['kind'] => deck[Math.floor((index * deck.length + offset) / rest)],
   );
+  const points = cluster ? [...POINTS, ...RELAY_POINTS] : POINTS;
+  return random
+    .shuffled([...sure, ...dealt])
+    .flatMap((kind): Fault[] =>
+      kind === 'rolling restart'
+        ? Array.from({ length: NODES }, (_, step) => ({ kind, point: undefined, step }))
+        : [{ kind, point: random.pick(points), step: 0 }],
+    );
 }
 
-export async function inflict({ kind }: Fault, target: Target): Promise<void> {
-  await KINDS[kind].inflict(target);
+export function strike(target: Target): Promise<Aftermath> {
+  return KINDS[target.fault.kind].strike(target);
 }
 
-async function crash(server: Server): Promise<void> {
-  await server.kill();
-  await server.start();
+export function isOnServer({ kind }: Fault): boolean {
+  return 'onServer' in KINDS[kind];
+}
+
+export function describeFault({ kind, point }: Fault): string {
+  return point ? `${kind} at ${point}` : kind;
 }

@@ -1,19 +1,11 @@
-import { amqpAdapter } from '@acklast/amqp';
 import { TcpProxy, WorkerProcess } from '@acklast/conformance';
-import { describeError, type OutgoingMessage, type Publisher } from '@acklast/core';
-import { kafkaAdapter } from '@acklast/kafka';
-import { natsAdapter } from '@acklast/nats';
-import { type Server, uniqueName, waitFor } from '@acklast/servers';
-
-export const BROKERS = {
-  kafka: { title: 'Kafka', adapter: kafkaAdapter, module: import.meta.resolve('@acklast/kafka') },
-  amqp: { title: 'RabbitMQ', adapter: amqpAdapter, module: import.meta.resolve('@acklast/amqp') },
-  nats: { title: 'JetStream', adapter: natsAdapter, module: import.meta.resolve('@acklast/nats') },
-};
-export type BrokerKind = keyof typeof BROKERS;
+import type { BrokerSettings } from '@acklast/core';
+import { type Cluster, type Server, uniqueName, waitFor } from '@acklast/servers';
+import { Producer } from './producer.js';
+import { BROKERS, type BrokerKind } from './servers.js';
 
 /** Short, since a dead worker's messages wait this long, and a run has many dead workers. */
-export const LEASE_MS = 1500;
+const LEASE_MS = 1500;
 const STATEMENT_TIMEOUT_MS = 5000;
 const PATIENCE_MS = 300_000;
 
@@ -27,41 +19,51 @@ export interface Seat {
 
 /** One broker's part in a run: a new source, its producer and its workers. */
 export class Lane {
-  readonly server: Server;
+  readonly kind: BrokerKind;
+  readonly cluster: Cluster;
+  readonly producer: Producer;
+  /** Where outcomes go, if they are on. */
+  readonly outcomes: BrokerSettings | undefined;
   readonly seats: Seat[] = [];
   /** The dead ones too. */
   readonly workers: WorkerProcess[] = [];
-  published = 0;
-  readonly #kind: BrokerKind;
   readonly #name = uniqueName('compare');
   readonly #databaseUrl: string;
-  readonly #publisher: Publisher;
 
-  constructor(kind: BrokerKind, server: Server, databaseUrl: string) {
-    this.#kind = kind;
-    this.server = server;
+  constructor(kind: BrokerKind, cluster: Cluster, databaseUrl: string, outcomes: boolean) {
+    const { url } = cluster;
+    this.kind = kind;
+    this.cluster = cluster;
+    this.producer = new Producer(BROKERS[kind].adapter.publisher({ url, name: this.#name }));
+    this.outcomes = outcomes ? { url, name: `${this.#name}_outcomes` } : undefined;
     this.#databaseUrl = databaseUrl;
-    this.#publisher = BROKERS[kind].adapter.publisher({ url: server.url, name: this.#name });
   }
 
   async open(workers: number): Promise<void> {
-    await this.publish([]);
+    await this.producer.send([]);
+    if (this.outcomes) {
+      const creator = new Producer(BROKERS[this.kind].adapter.publisher(this.outcomes));
+      await creator.send([]).finally(() => creator.close());
+    }
     while (this.seats.length < workers) {
       const connections = {
         applicationName: uniqueName('worker'),
-        toBroker: await TcpProxy.inFrontOf(this.server.url),
+        toBroker: await TcpProxy.inFrontOf(this.cluster.url),
         toDatabase: await TcpProxy.inFrontOf(this.#databaseUrl),
       };
       this.seats.push({ ...connections, worker: this.start(connections) });
     }
-    await this.#until('the workers to subscribe', ({ subscriptions }) => subscriptions > 0);
+    await this.subscribed();
+    await this.cluster.healthy();
   }
 
   start(seat: Omit<Seat, 'worker'>, { untilIdle } = { untilIdle: false }): WorkerProcess {
+    const { kind } = this;
     const worker = new WorkerProcess({
-      adapter: { module: BROKERS[this.#kind].module, name: `${this.#kind}Adapter` },
+      adapter: { module: import.meta.resolve(`@acklast/${kind}`), name: `${kind}Adapter` },
       databaseUrl: `${this.#databaseUrl}?application_name=${seat.applicationName}`,
-      source: { url: this.server.url, name: this.#name, group: this.#name, leaseMs: LEASE_MS },
+      source: { url: this.cluster.url, name: this.#name, group: this.#name, leaseMs: LEASE_MS },
+      outcomes: this.outcomes,
       detours: { ...seat.toBroker.detours, ...seat.toDatabase.detours },
       timeoutMs: STATEMENT_TIMEOUT_MS,
       untilIdle,
@@ -70,23 +72,27 @@ export class Lane {
     return worker;
   }
 
-  /** Tries until the broker confirms. An empty call first finds out if the connection is dead. */
-  async publish(messages: readonly OutgoingMessage[]): Promise<void> {
-    for (const batch of [[], messages]) {
-      let failure: unknown;
-      const attempt = (): Promise<boolean> =>
-        this.#publisher.publish(batch).then(
-          () => true,
-          (error) => {
-            failure = error;
-            return false;
-          },
-        );
-      await waitFor(attempt, { timeoutMs: PATIENCE_MS }).catch(() => {
-        throw new Error(`cannot publish: ${describeError(failure)}`);
-      });
-    }
-    this.published += messages.length;
+  subscribed(): Promise<void> {
+    return this.#until('the workers to subscribe', ({ subscriptions }) => subscriptions > 0);
+  }
+
+  /** A node that leads the source, or else the outcomes. */
+  async leader({ ofOutcomes }: { readonly ofOutcomes: boolean }): Promise<Server> {
+    const name = (ofOutcomes && this.outcomes?.name) || this.#name;
+    const leaders = await this.cluster.leaders({ name, group: this.#name });
+    return leaders.at(this.kind === 'kafka' ? -1 : 0) as Server;
+  }
+
+  /**
+   * The node that knows what the workers hold: the group's coordinator, the durable's leader, or on
+   * RabbitMQ the one that the worker in this seat is connected to.
+   */
+  async coordinator({ toBroker }: Seat): Promise<Server> {
+    const { nodes } = this.cluster;
+    const connected = nodes.find(({ url }) => new URL(url).host === toBroker.upstreams[0]);
+    if (this.kind === 'amqp' && connected) return connected;
+    const leaders = await this.cluster.leaders({ name: this.#name, group: this.#name });
+    return leaders.at(this.kind === 'kafka' ? 0 : -1) as Server;
   }
 
   /** Throws if a worker has ended that no fault ended. */
@@ -94,9 +100,15 @@ export class Lane {
     for (const { crash } of this.workers) if (crash) throw new Error(crash);
   }
 
+  /** What each worker last complained of, to explain a stall. */
+  complaints(): string {
+    const last = this.seats.flatMap(({ worker }) => worker.faults.slice(-1));
+    return last.map(({ part, message }) => `${part}: ${message}`).join('; ') || 'nothing';
+  }
+
   /** Leaves one worker to take every redelivery that is still due, since any could apply twice. */
   async drain(): Promise<void> {
-    await this.#until('the workers to subscribe', ({ subscriptions }) => subscriptions > 0);
+    await this.subscribed();
     for (const { worker } of this.seats) worker.signal('SIGTERM');
     await this.#until('the workers to stop', ({ ending }) => ending !== undefined);
     const last = this.seats[0] as Seat;
@@ -105,7 +117,7 @@ export class Lane {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#publisher.close(), ...this.workers.map((worker) => worker.kill())]);
+    await Promise.all([this.producer.close(), ...this.workers.map((worker) => worker.kill())]);
     for (const { toBroker, toDatabase } of this.seats) {
       toBroker.close();
       toDatabase.close();
@@ -113,10 +125,11 @@ export class Lane {
   }
 
   async #until(what: string, holds: (worker: WorkerProcess) => boolean): Promise<void> {
-    const holdsForAll = (): boolean => {
-      this.checkWorkers();
-      return this.seats.every(({ worker }) => holds(worker));
-    };
-    await waitFor(holdsForAll, { what, timeoutMs: PATIENCE_MS });
+    const holdsForAll = (): boolean =>
+      this.seats.every(({ worker }) => worker.crash || holds(worker));
+    await waitFor(holdsForAll, { what, timeoutMs: PATIENCE_MS }).catch(({ message }: Error) => {
+      throw new Error(`${message}. The workers last reported ${this.complaints()}`);
+    });
+    this.checkWorkers();
   }
 }

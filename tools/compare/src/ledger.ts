@@ -1,75 +1,90 @@
-import { connectDatabase, importStock, migrate } from '@acklast/postgres';
-import { createDatabase } from '@acklast/servers';
+import type { BrokerSettings } from '@acklast/core';
+import { connectDatabase, importStock, migrate, setDestination } from '@acklast/postgres';
 import pg from 'pg';
-import { SKUS, type Slice, type Workload } from './workload.js';
+import { eventId, SKUS, type Workload } from './workload.js';
 
 export interface Tally {
-  /** Events without both an applied marker and a debit. */
+  /** Events without both an applied marker and a movement, other than early confirms. */
   readonly lost: number;
   readonly appliedTwice: number;
-  /** Stock rows that differ from the workload's own sums. */
+  /** Confirms that were refused because they were decided before their holds. */
+  readonly earlyConfirms: number;
+  /** Stock rows that differ from the workload's own sums, or still have units held. */
   readonly wrongBalances: number;
 }
 
-/** A fresh, stocked ledger, read with plain SQL. */
+/** A ledger, read with plain SQL on whichever server is the primary. */
 export class Ledger {
-  readonly url: string;
-  readonly #pool: pg.Pool;
-  readonly #drop: () => Promise<void>;
+  readonly #primaryUrl: () => string;
+  readonly #pools = new Map<string, pg.Pool>();
 
-  private constructor(url: string, drop: () => Promise<void>) {
-    this.url = url;
-    this.#drop = drop;
-    this.#pool = new pg.Pool({ connectionString: url }).on('error', () => undefined);
+  constructor(primaryUrl: () => string) {
+    this.#primaryUrl = primaryUrl;
   }
 
-  static async create(serverUrl: string, { stockPerSku: units }: Workload): Promise<Ledger> {
-    const { url, drop } = await createDatabase(serverUrl);
-    const database = connectDatabase({ url });
-    await migrate(database);
-    await importStock(
-      database,
-      SKUS.map((sku, line) => ({ sku, units, line })),
+  /** Migrates an empty database, stocks it, and turns outcomes on if given a place for them. */
+  async prepare({ stockPerSku: units }: Workload, outcomes?: BrokerSettings): Promise<void> {
+    const database = connectDatabase({ url: this.#primaryUrl() });
+    try {
+      await migrate(database);
+      const stock = SKUS.map((sku, line) => ({ sku, units, line }));
+      await importStock(database, stock);
+      if (outcomes) await setDestination(database, { broker: outcomes.url, name: outcomes.name });
+    } finally {
+      await database.close();
+    }
+  }
+
+  /** Whether every event from one serial number up to another is decided. False in an outage. */
+  has(from: number, to: number): Promise<boolean> {
+    return this.#query(
+      'SELECT count(*)::int AS n FROM acklast.events WHERE event_id >= $1 AND event_id < $2',
+      [eventId(from), eventId(to)],
+    ).then(
+      ({ rows }) => rows[0].n === to - from,
+      () => false,
     );
-    await database.close();
-    return new Ledger(url, drop);
-  }
-
-  /** False while the server is away. */
-  has({ prefix, events }: Slice): Promise<boolean> {
-    return this.#pool
-      .query('SELECT count(*)::int AS n FROM acklast.events WHERE event_id LIKE $1', [`${prefix}%`])
-      .then(
-        ({ rows }) => rows[0].n === events,
-        () => false,
-      );
   }
 
   async endBackends(applicationName: string): Promise<void> {
-    await this.#pool.query(
+    await this.#query(
       'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1',
       [applicationName],
     );
   }
 
   async tally({ events, debits, stockPerSku }: Workload): Promise<Tally> {
-    const counts = await this.#pool.query(`
-      SELECT count(*) FILTER (WHERE outcome = 'applied')::int AS applied,
-             count(*) FILTER (WHERE debits > 1)::int AS twice
+    const counts = await this.#query(`
+      SELECT count(*) FILTER (WHERE outcome = 'applied' AND movements > 0)::int AS applied,
+             count(*) FILTER (WHERE movements > 1)::int AS twice,
+             count(*) FILTER (WHERE reason = 'unknown_hold')::int AS early
       FROM (
-        SELECT event_id, count(*) AS debits FROM acklast.movements
-        WHERE event_id NOT LIKE 'import:%' GROUP BY event_id
+        SELECT event_id, count(*) AS movements FROM acklast.movements GROUP BY event_id
       ) moved
-      LEFT JOIN acklast.events USING (event_id)`);
-    const stock = await this.#pool.query('SELECT sku, on_hand::float8 FROM acklast.stock');
+      FULL JOIN acklast.events USING (event_id) WHERE event_id NOT LIKE 'import:%'`);
+    const stock = await this.#query(
+      'SELECT sku, on_hand::float8 FROM acklast.stock WHERE held = 0',
+    );
     const onHand = new Map(stock.rows.map((row) => [row.sku, row.on_hand]));
     const wrong = SKUS.filter((sku) => onHand.get(sku) !== stockPerSku - (debits.get(sku) ?? 0));
-    const { applied, twice } = counts.rows[0];
-    return { lost: events - applied, appliedTwice: twice, wrongBalances: wrong.length };
+    const { applied, twice, early } = counts.rows[0];
+    return {
+      lost: events - applied - early,
+      appliedTwice: twice,
+      earlyConfirms: early,
+      wrongBalances: wrong.length,
+    };
   }
 
   async close(): Promise<void> {
-    await this.#pool.end();
-    await this.#drop();
+    await Promise.all([...this.#pools.values()].map((pool) => pool.end()));
+  }
+
+  #query(text: string, values?: unknown[]): Promise<pg.QueryResult> {
+    const url = this.#primaryUrl();
+    const pool =
+      this.#pools.get(url) ?? new pg.Pool({ connectionString: url }).on('error', () => undefined);
+    this.#pools.set(url, pool);
+    return pool.query(text, values);
   }
 }

@@ -1,17 +1,18 @@
 import { randomInt } from 'node:crypto';
 import { describeError } from '@acklast/core';
-import { startServer } from '@acklast/servers';
 import { runProgram, wholeNumber } from '@acklast/worker';
 import { Command, InvalidArgumentError } from 'commander';
-import { BROKERS, type BrokerKind } from './lane.js';
 import { checkResults, table } from './report.js';
 import { type Result, type RunSettings, run } from './run.js';
+import { BROKERS, type BrokerKind, startBroker, startPostgres } from './servers.js';
 
 const KINDS = Object.keys(BROKERS) as BrokerKind[];
 const MAX_SEED = 2 ** 31 - 1;
-const PROGRESS_EVERY_MS = 5000;
+/** So that there is something to send before, during and after each. */
+const MIN_EVENTS_PER_FAULT = 100;
 
-interface Flags extends RunSettings {
+interface Flags extends Omit<RunSettings, 'workers'> {
+  readonly workers?: number;
   readonly brokers: readonly BrokerKind[];
   readonly migration: boolean;
 }
@@ -22,39 +23,45 @@ function parseBrokers(text: string): BrokerKind[] {
   throw new InvalidArgumentError(`Use any of ${KINDS.join(',')}.`);
 }
 
-async function runRow(flags: Flags, title: string, kinds: readonly BrokerKind[]): Promise<Result> {
-  console.error(`${title}: starting servers`);
+async function runRow(
+  settings: RunSettings,
+  title: string,
+  kinds: readonly BrokerKind[],
+): Promise<Result> {
+  const startedAt = performance.now();
+  const say = (line: string): void =>
+    console.error(`${title}, ${Math.round((performance.now() - startedAt) / 1000)} s: ${line}`);
+  say('starting servers');
   const [postgres, ...started] = await Promise.all([
-    startServer('postgres', { config: { max_connections: 500, shared_buffers: '512MB' } }),
-    ...kinds.map(async (kind) => [kind, await startServer(kind)] as const),
+    startPostgres(settings.cluster),
+    ...kinds.map(async (kind) => [kind, await startBroker(kind, settings.cluster)] as const),
   ]);
   const brokers = new Map(started);
-  let shownAt = performance.now();
   try {
-    return await run(flags, postgres, brokers, (events) => {
-      if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
-      shownAt = performance.now();
-      console.error(`${title}: ${events} of ${flags.events} events`);
-    });
+    return await run(settings, postgres, brokers, say);
   } finally {
-    await Promise.all([postgres, ...brokers.values()].map((server) => server.kill()));
+    await Promise.all([postgres, ...brokers.values()].map((servers) => servers.close()));
   }
 }
 
 async function compare(flags: Flags): Promise<void> {
-  const { seed, events, faults, workers, brokers, migration } = flags;
-  if (faults > events) throw new Error('--faults cannot be more than --events');
+  const { seed, events, faults, brokers, migration, cluster } = flags;
+  const { workers = cluster ? 2 : 3 } = flags;
+  const settings = { seed, events, faults, workers, cluster };
+  if (events < faults * MIN_EVENTS_PER_FAULT) {
+    throw new Error(`--events must be at least ${MIN_EVENTS_PER_FAULT} times --faults`);
+  }
   const rows = brokers.map((kind): [string, readonly BrokerKind[]] => [
     BROKERS[kind].title,
     [kind],
   ]);
-  if (migration && brokers.length > 1) rows.push(['All at once', brokers]);
-  const replay = `--seed ${seed} --events ${events} --faults ${faults} --workers ${workers} --brokers ${brokers}`;
+  if (migration && !cluster && brokers.length > 1) rows.push(['All at once', brokers]);
+  const replay = `${cluster ? '--cluster ' : ''}--seed ${seed} --events ${events} --faults ${faults} --workers ${workers} --brokers ${brokers}`;
   console.error(`Running with ${replay}`);
 
   const results = new Map<string, Result>();
   try {
-    for (const [title, kinds] of rows) results.set(title, await runRow(flags, title, kinds));
+    for (const [title, kinds] of rows) results.set(title, await runRow(settings, title, kinds));
     checkResults(results);
   } catch (error) {
     throw new Error(`${describeError(error)}. Repeat with: npm run compare -- ${replay}`);
@@ -67,7 +74,8 @@ await runProgram(
   new Command('npm run compare --')
     .description(
       'Sends one seeded workload through each broker, on private servers and under seeded faults, ' +
-        'then through all of them into one ledger. Exits 1 if an event is lost or applied twice.',
+        'then through all of them into one ledger. Exits 1 if an event is lost, applied twice or ' +
+        'decided out of order, if an outcome is missing, or if the workers stall.',
     )
     .option(
       '--seed <n>',
@@ -76,9 +84,14 @@ await runProgram(
       randomInt(MAX_SEED),
     )
     .option('--events <n>', 'events in each row', wholeNumber(1, 100_000_000), 50_000)
-    .option('--faults <n>', 'faults in each row', wholeNumber(0, 10_000), 8)
-    .option('--workers <n>', 'worker processes for each broker', wholeNumber(1, 16), 3)
+    .option('--faults <n>', 'faults in each row', wholeNumber(0, 10_000), 12)
+    .option(
+      '--workers <n>',
+      'workers for each broker (default: 3, or 2 with --cluster)',
+      wholeNumber(1, 16),
+    )
+    .option('--cluster', 'three nodes a broker, a synchronous standby, and outcomes on', false)
     .option('--brokers <list>', 'which brokers, with commas', parseBrokers, KINDS)
-    .option('--no-migration', 'leave out the row for all brokers at once')
+    .option('--no-migration', 'leave out the row for all brokers at once, as --cluster does')
     .action(compare),
 );

@@ -18,6 +18,9 @@ const COLUMNS: Record<string, (result: Result) => string> = {
   'Duplicates absorbed': (result) => whole(result.duplicates),
   Lost: (result) => whole(result.lost),
   'Applied twice': (result) => whole(result.appliedTwice),
+  'Early confirms': (result) => whole(result.earlyConfirms),
+  'Outcomes missing or wrong': ({ wrongOutcomes }) =>
+    wrongOutcomes === undefined ? '-' : whole(wrongOutcomes),
   'Time to recover (median / worst)': recovery,
   'Events/s, faults included': (result) => whole((result.events / result.elapsedMs) * 1000),
 };
@@ -29,13 +32,23 @@ export function table(results: Results): string {
   return markdownTable([['Broker', ...Object.keys(COLUMNS)], ...rows], { align });
 }
 
+const FINDINGS = {
+  lost: 'lost',
+  appliedTwice: 'applied twice',
+  earlyConfirms: 'confirms refused as early',
+  wrongBalances: 'wrong balances',
+  wrongOutcomes: 'outcomes missing or wrong',
+  stalls: 'stalls',
+} as const;
+
 /** Throws if any row breaks the guarantee. */
 export function checkResults(results: Results): void {
-  const failures = [...results]
-    .filter(([, row]) => row.lost !== 0 || row.appliedTwice > 0 || row.wrongBalances > 0)
-    .map(
-      ([title, { lost, appliedTwice, wrongBalances }]) =>
-        `${title}: ${lost} lost, ${appliedTwice} applied twice, ${wrongBalances} wrong balances`,
-    );
+  const failures = [...results].flatMap(([title, result]) => {
+    const found = Object.entries(FINDINGS).flatMap(([name, words]) => {
+      const count = result[name as keyof typeof FINDINGS];
+      return count ? `${count} ${words}` : [];
+    });
+    return found.length > 0 ? `${title}: ${found.join(', ')}` : [];
+  });
   if (failures.length > 0) throw new Error(failures.join('; '));
 }

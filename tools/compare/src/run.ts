@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerProcess } from '@acklast/conformance';
-import type { Server } from '@acklast/servers';
-import { type Fault, inflict, planFaults } from './faults.js';
-import { type BrokerKind, Lane, type Seat } from './lane.js';
+import type { Cluster } from '@acklast/servers';
+import { describeFault, type Fault, isOnServer, planFaults, strike } from './faults.js';
+import { Lane, type Seat } from './lane.js';
 import { Ledger, type Tally } from './ledger.js';
+import { OutcomeCheck, readOutcomes } from './outcomes.js';
 import { Random } from './random.js';
-import { type Slice, Workload } from './workload.js';
+import { BROKERS, type BrokerKind, type Postgres } from './servers.js';
+import { Traffic } from './traffic.js';
+import { Workload } from './workload.js';
 
 export interface RunSettings {
   readonly seed: number;
@@ -13,6 +16,8 @@ export interface RunSettings {
   readonly faults: number;
   /** For each broker. */
   readonly workers: number;
+  /** Also turns outcomes on. */
+  readonly cluster: boolean;
 }
 
 export interface Result extends Tally {
@@ -21,67 +26,111 @@ export interface Result extends Tally {
   readonly kills: number;
   readonly redeliveries: number;
   readonly duplicates: number;
-  /** For each fault, from its start until every event sent so far was in the ledger. */
+  /** Undefined if outcomes were off. */
+  readonly wrongOutcomes: number | undefined;
+  /** Faults after which events did not flow again for as long as the run would wait. */
+  readonly stalls: number;
+  /** From each strike until the events sent before it, and the next few, were in the ledger. */
   readonly recoveriesMs: readonly number[];
   readonly elapsedMs: number;
 }
 
+/** The most events between two looks at the ledger. */
 const MAX_SLICE_EVENTS = 10_000;
+/** Enough to reach every partition. */
+const PROBE_EVENTS = 50;
 /** Events that take longer than this are left for the final count, which may find them lost. */
 const PATIENCE_MS = 120_000;
 
-/** Sends the whole workload through each of `brokers` at once, into one new ledger. */
+/** Sends the whole workload through each of `brokers` at once, into a new ledger. */
 export async function run(
   settings: RunSettings,
-  postgres: Server,
-  brokers: ReadonlyMap<BrokerKind, Server>,
-  onProgress: (events: number) => void,
+  postgres: Postgres,
+  brokers: ReadonlyMap<BrokerKind, Cluster>,
+  say: (line: string) => void,
 ): Promise<Result> {
   const workload = new Workload(settings.seed, settings.events);
   const random = new Random(settings.seed);
-  const count = Math.max(settings.faults, Math.ceil(settings.events / MAX_SLICE_EVENTS));
-  const faults = planFaults(random, settings.faults);
+  const faults = planFaults(random, settings.faults, settings.cluster);
+  const ledger = new Ledger(() => postgres.primary().url);
+  const lanes = [...brokers].map(
+    ([kind, at]) => new Lane(kind, at, postgres.url, settings.cluster),
+  );
+  const [first] = lanes as [Lane];
+  const traffic = new Traffic(workload, lanes);
   const recoveriesMs: number[] = [];
-  const ledger = await Ledger.create(postgres.url, workload);
-  const lanes = [...brokers].map(([kind, server]) => new Lane(kind, server, ledger.url));
+  let stalls = 0;
+  /** A node comes back while the workers' faults go on. */
+  let restored: Promise<unknown> = Promise.resolve();
 
-  async function send(slice: Slice, fault: Fault | undefined): Promise<void> {
+  async function arrived(from: number, to: number, after: string): Promise<void> {
+    if (await poll(lanes, 50, () => ledger.has(from, to))) return;
+    stalls++;
+    const reported = lanes.map((lane) => lane.complaints()).join('; ');
+    say(
+      `stalled for ${PATIENCE_MS / 1000} s after ${after}. The workers last reported ${reported}`,
+    );
+  }
+
+  async function inflict(fault: Fault, from: number, to: number): Promise<void> {
     const lane = random.pick(lanes);
-    const victim = fault && nextVictim(lane, fault);
-    const published = Promise.all(lanes.map((each) => each.publish(slice.messages)));
-    const struck = victim?.then(async (seat) => {
-      const struckAt = performance.now();
-      for (const other of lane.seats) if (other !== seat) other.worker.proceed();
-      await inflict(fault as Fault, { lane, seat, ledger, postgres, published });
-      seat.worker.proceed();
-      return struckAt;
-    });
-    const [struckAt] = await Promise.all([struck, published]);
-    await poll(lanes, 25, () => ledger.has(slice));
-    if (struckAt !== undefined) recoveriesMs.push(performance.now() - struckAt);
+    const seat = await nextVictim(lane, fault);
+    for (const other of lane.seats) if (other !== seat) other.worker.proceed();
+    const { repair, restore } = await strike({ fault, lane, seat, ledger, postgres });
+    seat.worker.proceed();
+    const struckAt = performance.now();
+    const recovery = arrived(
+      from,
+      Math.min(to, workload.events + PROBE_EVENTS),
+      describeFault(fault),
+    );
+    const [recoveredAt] = await Promise.all([recovery.then(() => performance.now()), repair?.()]);
+    recoveriesMs.push(recoveredAt - struckAt);
+    const seconds = ((recoveredAt - struckAt) / 1000).toFixed(1);
+    say(`${from} events, ${describeFault(fault)}, recovered in ${seconds} s`);
+    const restoring = restore?.();
+    if (isOnServer(fault)) restored = Promise.resolve(restoring).then(() => lane.cluster.healthy());
+    restored.catch(() => undefined); // Awaited before the next fault of a server.
   }
 
   try {
+    await ledger.prepare(workload, first.outcomes);
     await Promise.all(lanes.map((lane) => lane.open(settings.workers)));
     const startedAt = performance.now();
-    for (let done = 1; done <= count; done++) {
-      const share = (total: number): number => Math.floor((total * done) / count);
-      const dealt = recoveriesMs.length;
-      const fault = share(faults.length) > dealt ? faults[dealt] : undefined;
-      await send(workload.next(share(settings.events) - workload.events), fault);
-      onProgress(workload.events);
+    const slices = Math.max(faults.length, Math.ceil(settings.events / MAX_SLICE_EVENTS));
+    for (let slice = 1, dealt = 0; slice <= slices; slice++) {
+      const share = (total: number): number => Math.floor((total * slice) / slices);
+      const [from, to] = [workload.events, share(settings.events)];
+      const fault = share(faults.length) > dealt ? faults[dealt++] : undefined;
+      if (fault) {
+        const next = faults[dealt];
+        const ready = (): unknown => (!next || isOnServer(next)) && restored;
+        await traffic.sendAcross(inflict(fault, from, to).then(ready), to);
+      } else {
+        await traffic.sendUpTo(to);
+        say(`${to} events`);
+      }
+      await arrived(from, to, `event ${to}`);
     }
     const elapsedMs = performance.now() - startedAt;
+    say('counting');
     await Promise.all(lanes.map((lane) => lane.drain()));
 
     const workers = lanes.flatMap((lane) => lane.workers);
+    const confirmed = sum(lanes, ({ producer }) => producer.confirmed);
+    const [tally, wrongOutcomes] = await Promise.all([
+      ledger.tally(workload),
+      countWrongOutcomes(first, workload),
+    ]);
     return {
-      ...(await ledger.tally(workload)),
+      ...tally,
       events: workload.events,
-      faults: recoveriesMs.length,
+      faults: faults.filter(({ step }) => step === 0).length,
       kills: workers.filter(({ ending }) => ending === 'SIGKILL').length,
-      redeliveries: sum(workers, (w) => w.received) - sum(lanes, (lane) => lane.published),
+      redeliveries: sum(workers, (w) => w.received) - confirmed,
       duplicates: sum(workers, (w) => w.duplicates),
+      wrongOutcomes,
+      stalls,
       recoveriesMs,
       elapsedMs,
     };
@@ -91,6 +140,13 @@ export async function run(
   }
 }
 
+async function countWrongOutcomes(lane: Lane, { events }: Workload): Promise<number | undefined> {
+  if (!lane.outcomes) return undefined;
+  const check = new OutcomeCheck(events);
+  await readOutcomes(BROKERS[lane.kind].adapter.source(lane.outcomes), check);
+  return check.wrong;
+}
+
 /** The first of the lane's workers to reach the fault's point, so that every fault meets work. */
 async function nextVictim(lane: Lane, { point }: Fault): Promise<Seat> {
   const before = new Map(lane.seats.map(({ worker }) => [worker, worker.received]));
@@ -98,8 +154,8 @@ async function nextVictim(lane: Lane, { point }: Fault): Promise<Seat> {
   const isThere = (worker: WorkerProcess): boolean =>
     point ? worker.heldAt === point : worker.received !== before.get(worker);
   const seat = await poll([lane], 2, () => lane.seats.find(({ worker }) => isThere(worker)));
-  if (!seat) throw new Error(`no worker took a message in ${PATIENCE_MS} ms`);
-  return seat;
+  if (seat) return seat;
+  throw new Error(`no worker took a message. They last reported ${lane.complaints()}`);
 }
 
 /** Finer than `waitFor`, since the wait is being timed. Undefined when patience runs out. */

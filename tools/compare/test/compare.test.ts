@@ -1,29 +1,22 @@
-import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
-import { connectDatabase, stockInbox } from '@acklast/postgres';
-import { service } from '@acklast/servers';
-import { expect, onTestFinished, test } from 'vitest';
+import { PartlyConfirmedError } from '@acklast/core';
+import { expect, test } from 'vitest';
 import { planFaults } from '../src/faults.js';
-import { Ledger } from '../src/ledger.js';
+import { Producer } from '../src/producer.js';
 import { Random } from '../src/random.js';
-import { checkResults } from '../src/report.js';
-import type { Result } from '../src/run.js';
-import { type Slice, Workload } from '../src/workload.js';
+import { Workload } from '../src/workload.js';
+import { compare } from './support.js';
 
-const main = fileURLToPath(new URL('../dist/main.js', import.meta.url));
-const compare = (flags: string) => promisify(execFile)('node', [main, ...flags.split(' ')]);
-
-test('prints a row for a run under faults', { timeout: 300_000 }, async () => {
-  const { stdout } = await compare('--brokers nats --events 3000 --faults 5 --workers 2 --seed 1');
-  const [head = [], , row = []] = stdout.split('\n').map((line) => line.split(/ *\| */));
-  expect(Object.fromEntries(head.map((title, index) => [title, row[index]]))).toMatchObject({
+test('prints a row for a run under each kind of fault', { timeout: 300_000 }, async () => {
+  const { row } = await compare('--brokers nats --events 3000 --faults 7 --workers 2 --seed 1');
+  expect(row).toMatchObject({
     Broker: 'JetStream',
     Events: '3,000',
-    Faults: '5',
-    Kills: '2',
+    Faults: '7',
+    Kills: '1',
     Lost: '0',
     'Applied twice': '0',
+    'Early confirms': '0',
+    'Outcomes missing or wrong': '-',
   });
 });
 
@@ -34,38 +27,65 @@ test('refuses an unknown broker', async () => {
   });
 });
 
-test('a seed fixes the events and the faults, and 100 faults have every kind', () => {
-  const plan = (seed: number) => ({
-    slice: new Workload(seed, 100).next(100),
-    faults: planFaults(new Random(seed), 100),
-  });
-  expect(plan(1)).toEqual(plan(1));
-  expect(plan(1).slice).not.toEqual(plan(2).slice);
-  expect(plan(1).faults).not.toEqual(plan(2).faults);
-  expect(new Set(plan(1).faults.map(({ kind }) => kind)).size).toBe(7);
+test('a seed fixes the events and the faults, however the events are cut', () => {
+  const plan = (seed: number, ...cuts: number[]) => {
+    const workload = new Workload(seed, 100);
+    const messages = cuts.flatMap((events) => workload.next(events));
+    return { messages, faults: planFaults(new Random(seed), 100, true) };
+  };
+  expect(plan(1, 100)).toEqual(plan(1, 7, 93));
+  expect(plan(1, 100).messages).not.toEqual(plan(2, 100).messages);
+  expect(plan(1, 100).faults).not.toEqual(plan(2, 100).faults);
 });
 
-test('counts lost and doubled events, and fails on them', async () => {
-  const workload = new Workload(1, 30);
-  const ledger = await Ledger.create(await service('postgres'), workload);
-  const database = connectDatabase({ url: ledger.url });
-  onTestFinished(() => database.close().then(() => ledger.close()));
-  const inbox = stockInbox(database);
-  async function apply({ messages }: Slice) {
-    const deliveries = messages.map(({ payload }) => ({ payload: Buffer.from(payload) }));
-    await inbox.settle(await inbox.decode(deliveries));
+test.each([
+  { cluster: false, kinds: 7, kills: 40 },
+  { cluster: true, kinds: 11, kills: 36 },
+])('deals each kind once, and then by its share: %o', ({ cluster, kinds, kills }) => {
+  const plan = (count: number) =>
+    planFaults(new Random(1), count, cluster).flatMap(({ kind, step }) => (step ? [] : kind));
+  expect(new Set(plan(kinds)).size).toBe(kinds);
+  expect(plan(3)).toHaveLength(3);
+  expect(plan(100)).toHaveLength(100);
+  expect(plan(100).filter((kind) => kind === 'kill')).toHaveLength(kills);
+});
+
+/** For each confirm as it first arrives, how far back its hold is; NaN if that has not come. */
+function gapsIn(messages): number[] {
+  const holds = new Map();
+  const gaps = new Map();
+  for (const [at, { payload }] of messages.entries()) {
+    const { type, holdId } = JSON.parse(payload);
+    if (type === 'hold' && !holds.has(holdId)) holds.set(holdId, at);
+    if (type === 'confirm' && !gaps.has(holdId)) gaps.set(holdId, at - holds.get(holdId));
   }
+  expect(gaps.size).toBe(holds.size);
+  return [...gaps.values()];
+}
 
-  const doubled = workload.next(20);
-  await apply(doubled);
-  expect(await ledger.tally(workload)).toEqual({ lost: 0, appliedTwice: 0, wrongBalances: 0 });
+test('every hold is confirmed, some at once and some much later', () => {
+  const gaps = gapsIn(new Workload(1, 30_000).next(30_000));
+  expect(Math.min(...gaps)).toBe(1);
+  expect(Math.max(...gaps)).toBeGreaterThan(10_000);
+});
 
-  await database.withConnection(({ query }) => query('DELETE FROM acklast.markers'));
-  await apply(doubled);
-  workload.next(10);
-  const tally = await ledger.tally(workload);
-  expect(tally).toEqual({ lost: 10, appliedTwice: 20, wrongBalances: workload.debits.size });
-  expect(() => checkResults(new Map([['Kafka', tally as Result]]))).toThrow(
-    'Kafka: 10 lost, 20 applied twice',
-  );
+test('the producer keeps a hold before its confirm, whatever a failed call stored', async () => {
+  const stored = [];
+  let calls = 0;
+  const producer = new Producer({
+    description: 'a broker that fails two calls in three, after storing the later half',
+    async publish(messages) {
+      const lost = ++calls % 3 === 0 ? [] : messages.slice(0, messages.length >> 1);
+      stored.push(...messages.slice(lost.length));
+      if (calls % 3 === 1) throw new Error('no reply');
+      if (calls % 3 === 2) throw new PartlyConfirmedError('no leader', lost);
+    },
+    close: async () => {},
+  });
+  const messages = new Workload(1, 2000).next(2000);
+  await producer.send(messages);
+
+  expect(new Set(stored)).toEqual(new Set(messages));
+  expect(producer.confirmed).toBe(messages.length);
+  expect(Math.min(...gapsIn(stored))).toBeGreaterThan(0);
 });

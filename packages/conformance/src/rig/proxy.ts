@@ -5,6 +5,7 @@ import { parseServerUrl } from '@acklast/core';
 interface Link {
   readonly client: Socket;
   readonly upstream: Socket;
+  readonly address: string;
 }
 
 /** Stands on loopback between workers and the hosts of one URL, to break their connections. */
@@ -25,6 +26,11 @@ export class TcpProxy {
       await proxy.#listen(host, port);
     }
     return proxy;
+  }
+
+  /** The `host:port` that each present connection leads to, oldest first. */
+  get upstreams(): string[] {
+    return [...this.#links].map(({ address }) => address);
   }
 
   /** The URL, with the proxy in place of its hosts. */
@@ -65,13 +71,14 @@ export class TcpProxy {
   }
 
   async #listen(host: string, port: number): Promise<void> {
+    const address = `${host}:${port}`;
     const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
       if (this.refusing) client.resetAndDestroy();
-      else this.#join({ client, upstream: connect({ host, port, noDelay: true }) });
+      else this.#join({ client, upstream: connect({ host, port, noDelay: true }), address });
     });
     this.#servers.push(server);
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    this.detours[`${host}:${port}`] = (server.address() as AddressInfo).port;
+    this.detours[address] = (server.address() as AddressInfo).port;
   }
 
   #join(link: Link): void {

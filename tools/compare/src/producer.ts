@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  describeError,
+  type OutgoingMessage,
+  PartlyConfirmedError,
+  type Publisher,
+} from '@acklast/core';
+import type { Message } from './workload.js';
+
+const RETRY_MS = 100;
+const PATIENCE_MS = 300_000;
+
+/**
+ * Sends until the broker confirms. A call that fails may have stored any of its messages, so a
+ * confirm never shares a call with its hold: it goes first in the next. An early confirm is then
+ * the consumer's doing.
+ */
+export class Producer {
+  confirmed = 0;
+  readonly #publisher: Publisher;
+  #closed = false;
+
+  constructor(publisher: Publisher) {
+    this.#publisher = publisher;
+  }
+
+  /** With no messages, it only creates the topic, queue or stream. */
+  async send(messages: readonly Message[]): Promise<void> {
+    let left = messages;
+    do {
+      const keys = new Set<string>();
+      const now: Message[] = [];
+      const later: Message[] = [];
+      for (const message of left) {
+        (message.ordered && keys.has(message.key) ? later : now).push(message);
+        keys.add(message.key);
+      }
+      await this.#insist(now);
+      this.confirmed += now.length;
+      left = later;
+    } while (left.length > 0);
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#publisher.close();
+  }
+
+  async #insist(messages: readonly OutgoingMessage[]): Promise<void> {
+    const deadline = performance.now() + PATIENCE_MS;
+    for (let unconfirmed = messages; !this.#closed; await sleep(RETRY_MS)) {
+      try {
+        return await this.#publisher.publish(unconfirmed);
+      } catch (error) {
+        if (error instanceof PartlyConfirmedError) unconfirmed = error.unconfirmed;
+        if (performance.now() > deadline)
+          throw new Error(`cannot publish: ${describeError(error)}`);
+      }
+    }
+    throw new Error('the producer is closed');
+  }
+}
