@@ -1,15 +1,16 @@
-import { isIPv6 } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { type BrokerSettings, describeError, parseServerUrl, SettingsError } from '@acklast/core';
 import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import {
+  connect as connectClient,
   credsAuthenticator,
   type NatsConnection,
   type NodeConnectionOptions,
+  type ServerInfo,
   type TlsOptions,
 } from '@nats-io/transport-node';
-import { connectOrDiscard } from './client-internals.js';
 import { connectError, requestError } from './errors.js';
+import { addressOf, firstToGreet, type Host, knownHosts, learnHosts } from './hosts.js';
 import { checkSubject } from './names.js';
 
 const DEFAULT_PORT = 4222;
@@ -23,7 +24,9 @@ export interface Link {
 export interface Endpoint {
   /** Holds no password. */
   readonly description: string;
-  /** Tries each host once. The connection never reconnects. */
+  /** The URL's hosts, in one order. */
+  readonly address: string;
+  /** Tries each known host once. The connection never reconnects. */
   connect(): Promise<Link>;
 }
 
@@ -39,35 +42,69 @@ export function natsEndpoint(settings: BrokerSettings): Endpoint {
   checkSubject(settings.name);
   const login = loginOptions(url.user, settings.password ?? url.password, settings.credentials);
   const tls = settings.tls || url.scheme === 'tls' ? tlsOptions(settings) : undefined;
-  let turn = 0;
+  const listed = url.hosts.map(({ host, port = DEFAULT_PORT }): Host => ({ host, port }));
+  const address = listed.map(addressOf).sort().join();
+  let previous: string | undefined;
 
-  async function connect(): Promise<Link> {
-    const failures: Error[] = [];
-    // Each attempt starts at the next host, so a server that connects but cannot serve is left.
-    const first = turn++ % url.hosts.length;
-    const hosts = [...url.hosts.slice(first), ...url.hosts.slice(0, first)];
-    for (const { host, port = DEFAULT_PORT } of hosts) {
-      const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-      // Without `host`, the certificate of a server named by IP address is checked for "localhost".
-      const secure = tls && { tls: { ...tls, host } };
-      try {
-        return await dial({ servers: address, ...login, ...secure });
-      } catch (error) {
-        failures.push(connectError(error, address));
-      }
-    }
-    throw failures.find((failure) => failure instanceof SettingsError) ?? failures[0];
+  async function connectTo(host: Host): Promise<Link> {
+    const name = host.advertised ? host.advertised.tlsName : tls && host.host;
+    // Without `host`, the certificate of a server named by IP address is checked for "localhost".
+    const secure = name !== undefined && { tls: { ...tls, host: name } };
+    const link = await dial({ servers: addressOf(host), ...login, ...secure });
+    const { info } = link.connection;
+    const isEncrypted = info?.tls_required || info?.tls_available;
+    learnHosts(address, link.connection, isEncrypted ? (name ?? host.host) : undefined);
+    previous = addressOf(host);
+    return link;
   }
 
-  return { description: `${url.publicUrl} ${settings.name}`, connect };
+  async function connect(): Promise<Link> {
+    const failures = new Map<Host, Error>();
+    const fail = (host: Host, error: unknown): void => {
+      failures.set(host, connectError(error, addressOf(host)));
+    };
+    const known = knownHosts(address, listed);
+    // Each attempt starts at the next host, so a server that connects but cannot serve is left.
+    const first = known.findIndex((host) => addressOf(host) === previous) + 1;
+    const hosts = [...known.slice(first), ...known.slice(0, first)];
+    for (;;) {
+      const untried = hosts.filter((host) => !failures.has(host));
+      const host = await firstToGreet(untried, REPLY_TIMEOUT_MS, fail);
+      if (!host) break;
+      const link = await connectTo(host).catch((error) => fail(host, error));
+      if (link) return checkVersion(link);
+    }
+    // What a host that the URL does not list has refused is no fault of the settings.
+    const errors = listed.map((host) => failures.get(host));
+    throw errors.find((error) => error instanceof SettingsError) ?? errors[0];
+  }
+
+  return { description: `${url.publicUrl} ${settings.name}`, address, connect };
+}
+
+async function checkVersion(link: Link): Promise<Link> {
+  const { info } = link.connection;
+  const problem = info && versionProblem(info);
+  if (!problem) return link;
+  await link.connection.close();
+  throw new SettingsError(`NATS ${info.version} ${problem}: upgrade to 2.10.26 or later`);
+}
+
+function versionProblem({ version, cluster }: ServerInfo): string | undefined {
+  const [major = 0, minor = 0, patch = 0] = version.split(/\D+/).map(Number);
+  if (major < 2 || (major === 2 && minor < 10)) {
+    return 'does not tell its time, by which a group keeps its place';
+  }
+  return cluster && major === 2 && minor === 10 && patch >= 17 && patch <= 25
+    ? 'lets an acknowledgement move a consumer past unread messages after a change of leader'
+    : undefined;
 }
 
 async function dial(options: NodeConnectionOptions): Promise<Link> {
-  const connection = await connectOrDiscard({
+  const connection = await connectClient({
     ...options,
     name: 'acklast',
     reconnect: false,
-    ignoreClusterUpdates: true,
     noAsyncTraces: true,
     // Node then tries every address of a name by itself, on one socket.
     resolve: false,

@@ -5,14 +5,14 @@ import {
   type ConsumerInfo,
   DeliverPolicy,
   JetStreamApiCodes,
-  JetStreamApiError,
   type JetStreamManager,
+  RetentionPolicy,
   type StreamInfo,
 } from '@nats-io/jetstream';
-import { nanos } from '@nats-io/transport-node';
-import { MissingError } from './errors.js';
+import { millis, nanos } from '@nats-io/transport-node';
+import { hasCode, MissingError } from './errors.js';
 import { covers } from './names.js';
-import { isDedicated } from './stream.js';
+import { checkLeader, isDedicated } from './stream.js';
 
 /** `max_ack_pending` is for the whole group, and a dead worker's share stays taken for a lease. */
 const WORKERS_PER_GROUP = 8;
@@ -27,34 +27,50 @@ export interface DurableSettings {
   readonly name: string;
   readonly subject: string;
   readonly create: boolean;
-  readonly ordered: boolean;
   readonly prefetch: number;
   readonly leaseMs: number;
-  readonly start: StartPosition;
 }
 
-/** The group's consumer, created if need be and allowed. Never changes one. */
+/** The group's consumer, created at `start` if need be and allowed. */
 export async function ensureDurable(
   manager: JetStreamManager,
   stream: StreamInfo,
   settings: DurableSettings,
+  start: StartPosition,
 ): Promise<ConsumerInfo> {
-  const streamName = stream.config.name;
-  const title = `the consumer ${settings.name} on stream ${streamName}`;
-  const read = (): Promise<ConsumerInfo> => manager.consumers.info(streamName, settings.name);
-  const consumer = await read()
+  const title = consumerTitle({ name: settings.name, stream_name: stream.config.name });
+  const consumer = await manager.consumers
+    .info(stream.config.name, settings.name)
     .catch((error: unknown) => {
       if (!hasCode(error, JetStreamApiCodes.ConsumerNotFound)) throw error;
-      if (settings.create) return manager.consumers.add(streamName, newConfig(stream, settings));
-      throw new MissingError(`${title} does not exist: create it, or allow that`);
-    })
-    .catch((error: unknown) => {
-      if (!hasCode(error, ALREADY_EXISTS)) throw error;
-      return read();
+      if (!settings.create)
+        throw new MissingError(`${title} does not exist: create it, or allow that`);
+      return add(manager, stream, { ...newConfig(stream, settings), ...start });
     });
+  checkLeader(stream.config, consumer);
   const problem = findProblem(consumer.config, stream, settings);
   if (problem) throw new SettingsError(`${title} has ${problem}; change it, or use another group`);
   return consumer;
+}
+
+/** Moves a consumer to `start` with its other settings kept, which takes deleting it. */
+export async function remakeDurable(
+  manager: JetStreamManager,
+  stream: StreamInfo,
+  { stream_name, name, config, created }: ConsumerInfo,
+  start: StartPosition,
+): Promise<ConsumerInfo> {
+  const { consumers } = manager;
+  const current = await consumers.info(stream_name, name);
+  if (current.created !== created) throw new Error('another worker has made its consumer again');
+  const { opt_start_seq: _sequence, opt_start_time: _time, ...kept } = config;
+  // An interest stream drops whatever no consumer awaits.
+  const keeper = stream.config.retention === RetentionPolicy.Interest && `${name}-rewind`;
+  if (keeper) await add(manager, stream, { ...kept, ...start, name: keeper, durable_name: keeper });
+  await consumers.delete(stream_name, name);
+  const remade = await add(manager, stream, { ...kept, ...start });
+  if (keeper) await consumers.delete(stream_name, keeper);
+  return remade;
 }
 
 /**
@@ -63,23 +79,50 @@ export async function ensureDurable(
  */
 export function startOf({ config, created }: ConsumerInfo): StartPosition {
   const { deliver_policy, opt_start_seq, opt_start_time } = config;
-  return deliver_policy === DeliverPolicy.New || deliver_policy === DeliverPolicy.Last
+  return skipsHistory(config)
     ? { deliver_policy: DeliverPolicy.StartTime, opt_start_time: created }
     : { deliver_policy, opt_start_seq, opt_start_time };
+}
+
+export function skipsHistory({ deliver_policy }: ConsumerConfig): boolean {
+  return deliver_policy === DeliverPolicy.New || deliver_policy === DeliverPolicy.Last;
 }
 
 export function isPinned(config: ConsumerConfig): boolean {
   return config.priority_policy === 'pinned_client';
 }
 
-function hasCode(error: unknown, code: number): boolean {
-  return error instanceof JetStreamApiError && error.code === code;
+/** `backoff` takes the place of `ack_wait`, with a lease for each delivery. */
+export function leasesMs({ ack_wait = 0, backoff = [] }: ConsumerConfig): number[] {
+  return [ack_wait, ...backoff].filter((lease) => lease > 0).map(millis);
+}
+
+export function consumerTitle(consumer: Pick<ConsumerInfo, 'name' | 'stream_name'>): string {
+  return `the consumer ${consumer.name} on stream ${consumer.stream_name}`;
+}
+
+/** The creation time tells apart the consumers of two servers, whatever URL reaches them. */
+export function placeOf({ name, stream_name, created }: ConsumerInfo): string {
+  return `NATS consumer ${name} on stream ${stream_name} (created ${created})`;
+}
+
+async function add(
+  { consumers }: JetStreamManager,
+  { config: { name: stream } }: StreamInfo,
+  config: Partial<ConsumerConfig>,
+): Promise<ConsumerInfo> {
+  try {
+    await consumers.add(stream, config);
+  } catch (error) {
+    if (!hasCode(error, ALREADY_EXISTS)) throw error;
+  }
+  // Workers that create it at once must agree on its creation time.
+  return consumers.info(stream, config.durable_name ?? '');
 }
 
 function newConfig(stream: StreamInfo, settings: DurableSettings): Partial<ConsumerConfig> {
-  const { name, subject, ordered, prefetch, leaseMs, start } = settings;
-  // When ordered, all that one worker leaves unsettled must fit in the next, which sorts it.
-  const wanted = ordered ? prefetch : Math.max(prefetch * WORKERS_PER_GROUP, 1_000);
+  const { name, subject, prefetch, leaseMs } = settings;
+  const wanted = Math.max(prefetch * WORKERS_PER_GROUP, 1_000);
   const allowed = stream.config.consumer_limits?.max_ack_pending ?? 0;
   return {
     durable_name: name,
@@ -88,22 +131,19 @@ function newConfig(stream: StreamInfo, settings: DurableSettings): Partial<Consu
     ack_wait: nanos(leaseMs),
     max_deliver: -1,
     max_ack_pending: allowed > 0 ? Math.min(wanted, allowed) : wanted,
-    ...start,
-    ...(ordered && {
-      priority_policy: 'pinned_client',
-      priority_groups: ['ordered'],
-      // The pin outlasts the lease, so a dead worker's messages are due before any newer one.
-      priority_timeout: nanos(Math.ceil(leaseMs * 1.25)),
-    }),
   };
+}
+
+export function filtersOf(config: ConsumerConfig): string[] {
+  return config.filter_subjects ?? [config.filter_subject || '>'];
 }
 
 function findProblem(
   config: ConsumerConfig,
   stream: StreamInfo,
-  { subject, ordered }: DurableSettings,
+  { subject }: DurableSettings,
 ): string | undefined {
-  const filters = config.filter_subjects ?? [config.filter_subject || '>'];
+  const filters = filtersOf(config);
   const readsSubject =
     filters.some((filter) => covers(filter, subject)) &&
     (isDedicated(stream.config, subject) || filters.every((filter) => filter === subject));
@@ -127,10 +167,6 @@ function findProblem(
       'deliver_policy last_per_subject, which skips messages',
     ],
     [!readsSubject, `filter_subject ${filters.join(', ')}, but needs ${subject}`],
-    [
-      ordered && !isPinned(config),
-      'no priority_policy pinned_client (NATS 2.11 or later), which keeping order needs',
-    ],
   ];
   return problems.find(([found]) => found)?.[1];
 }

@@ -1,4 +1,4 @@
-import { describeError, SettingsError } from '@acklast/core';
+import { describeError, SettingsError, StoreError } from '@acklast/core';
 import { JetStreamApiError } from '@nats-io/jetstream';
 import { NoRespondersError, PermissionViolationError } from '@nats-io/transport-node';
 
@@ -30,7 +30,7 @@ export function connectError(error: unknown, address: string): Error {
 
 /** Says why a JetStream request failed, as a SettingsError if trying again cannot help. */
 export function requestError(error: unknown, doing: string): Error {
-  if (error instanceof SettingsError) return error;
+  if (error instanceof SettingsError || error instanceof StoreError) return error;
   const cause = error instanceof Error ? error.cause : undefined;
   const denied = [error, cause].find((each) => each instanceof PermissionViolationError);
   if (denied) {
@@ -47,6 +47,20 @@ export function requestError(error: unknown, doing: string): Error {
   return error instanceof JetStreamApiError && isRefusal(error)
     ? new SettingsError(message)
     : new Error(message, { cause: error });
+}
+
+/** As `requestError`, for a subscription that was open: only opening again can say what is final. */
+export function runningError(error: unknown, doing: string): Error {
+  if (error instanceof StoreError) return error;
+  const explained = requestError(error, doing);
+  // In a cluster, nobody answers for a consumer while it has no leader.
+  const message =
+    explained instanceof MissingError ? `cannot ${doing}: nothing answers` : explained.message;
+  return new Error(message, { cause: error });
+}
+
+export function hasCode(error: unknown, code: number): error is JetStreamApiError {
+  return error instanceof JetStreamApiError && error.code === code;
 }
 
 /** The server also answers 400 while too few of a cluster's members are up. */

@@ -1,37 +1,57 @@
-import type { Delivery } from '@acklast/core';
+import { Wakeup } from '@acklast/core';
 import type { NatsConnection } from '@nats-io/transport-node';
-import { sendCommands } from './client-internals.js';
+import type { NatsDelivery } from './message.js';
 
-export interface NatsDelivery extends Delivery {
-  /** Its bytes as Latin-1. */
-  readonly ackSubject: string;
-  readonly size: number;
+/** Half of what a server queues for one client before it cuts it off as too slow. */
+const MAX_HELD_BYTES = 32 * 2 ** 20;
+/** Room for the subjects and headers that the server adds to a message. */
+const ENVELOPE_BYTES = 4_096;
+const ANSWER_TIMEOUT_MS = 5_000;
+const ANSWERS_IN_FLIGHT = 10_000;
+
+const KEEP_ALIVE = Buffer.from('+WPI');
+const GIVE_BACK = Buffer.from('-NAK');
+
+export interface Room {
+  readonly messages: number;
+  readonly bytes: number;
 }
 
-// An empty body is the shortest acknowledgement.
-const ACKNOWLEDGE = ' 0\r\n\r\n';
-const KEEP_ALIVE = ' 4\r\n+WPI\r\n';
-const GIVE_BACK = ' 4\r\n-NAK\r\n';
-
-/** The unacknowledged messages of one connection, oldest first. */
+/** The unacknowledged messages of one connection, oldest first, and the bounds on them. */
 export class Held {
   readonly #connection: NatsConnection;
-  #deliveries: NatsDelivery[] = [];
+  readonly #limit: Room;
+  readonly #largestMessage: number;
+  readonly #freed = new Wakeup();
+  readonly #deliveries: NatsDelivery[] = [];
   #bytes = 0;
   /** How many of them were already here at the last `keepAlive`. */
   #ageing = 0;
-  #lastAnswered: NatsDelivery | undefined;
+  #lastAnswered: string | undefined;
 
-  constructor(connection: NatsConnection) {
+  constructor(connection: NatsConnection, prefetch: number) {
     this.#connection = connection;
+    this.#largestMessage = (connection.info?.max_payload ?? 0) + ENVELOPE_BYTES;
+    this.#limit = { messages: prefetch, bytes: Math.max(MAX_HELD_BYTES, 2 * this.#largestMessage) };
   }
 
-  get deliveries(): readonly NatsDelivery[] {
-    return this.#deliveries;
+  get newest(): NatsDelivery | undefined {
+    return this.#deliveries.at(-1);
   }
 
-  get bytes(): number {
-    return this.#bytes;
+  /** Waits until any message would fit. */
+  async room(signal: AbortSignal): Promise<Room> {
+    for (;;) {
+      signal.throwIfAborted();
+      const messages = this.#limit.messages - this.#deliveries.length;
+      const bytes = this.#limit.bytes - this.#bytes;
+      if (messages > 0 && bytes >= this.#largestMessage) return { messages, bytes };
+      await this.#freed.wait(signal);
+    }
+  }
+
+  async emptied(signal: AbortSignal): Promise<void> {
+    while (this.#deliveries.length > 0 && !signal.aborted) await this.#freed.wait(signal);
   }
 
   add(delivery: NatsDelivery): void {
@@ -39,51 +59,58 @@ export class Held {
     this.#bytes += delivery.size;
   }
 
-  /** Puts them in stream order. Only before any is handed out. */
-  sort(): void {
-    this.#deliveries = this.#deliveries
-      .map((delivery) => ({ delivery, sequence: sequencesOf(delivery).stream }))
-      .sort((a, b) => a.sequence - b.sequence)
-      .map(({ delivery }) => delivery);
-  }
-
   acknowledge(settled: readonly NatsDelivery[]): void {
     if (settled.some((delivery, index) => delivery !== this.#deliveries[index])) {
       throw new Error('acknowledged deliveries are not the oldest of this subscription');
     }
     this.#deliveries.splice(0, settled.length);
-    for (const { size } of settled) this.#bytes -= size;
     this.#ageing = Math.max(this.#ageing - settled.length, 0);
-    this.#answer(settled, ACKNOWLEDGE);
+    for (const { ackSubject, size } of settled) {
+      this.#bytes -= size;
+      // An empty body is the shortest acknowledgement.
+      this.#connection.publish(ackSubject);
+    }
+    this.#lastAnswered = settled.at(-1)?.ackSubject ?? this.#lastAnswered;
+    this.#freed.notify();
   }
 
   /** Renews the lease of those held since the call before, so a flowing worker renews none. */
   keepAlive(): void {
-    this.#answer(this.#deliveries.slice(0, this.#ageing), KEEP_ALIVE);
+    if (this.#connection.isClosed()) return;
+    for (const { ackSubject } of this.#deliveries.slice(0, this.#ageing)) {
+      this.#connection.publish(ackSubject, KEEP_ALIVE);
+    }
     this.#ageing = this.#deliveries.length;
   }
 
   /** Gives all back, and resolves when the server has acted on every answer sent so far. */
-  async release(timeoutMs: number): Promise<void> {
-    this.#answer(this.#deliveries.splice(0), GIVE_BACK);
-    if (!this.#lastAnswered) return;
-    // The consumer works through its answers in order, and this one changes nothing that matters.
-    const subject = Buffer.from(this.#lastAnswered.ackSubject, 'latin1').toString();
-    await this.#connection.request(subject, '+WPI', { timeout: timeoutMs });
-  }
-
-  #answer(deliveries: readonly NatsDelivery[], ending: string): void {
-    if (deliveries.length === 0) return;
-    const subjects = deliveries.map(({ ackSubject }) => ackSubject);
-    const commands = `PUB ${subjects.join(`${ending}PUB `)}${ending}`;
-    sendCommands(this.#connection, Buffer.from(commands, 'latin1'));
-    this.#lastAnswered = deliveries.at(-1);
+  async release(): Promise<void> {
+    const subjects = this.#deliveries.splice(0).map(({ ackSubject }) => ackSubject);
+    if (subjects.length > 0) await giveBack(this.#connection, subjects);
+    else if (this.#lastAnswered) await confirm(this.#connection, this.#lastAnswered, KEEP_ALIVE);
   }
 }
 
-/** Reads `$JS.ACK.[domain.account.]stream.consumer.count.streamSeq.consumerSeq.…`. */
-export function sequencesOf({ ackSubject }: NatsDelivery): { stream: number; consumer: number } {
-  const tokens = ackSubject.split('.');
-  const at = tokens.length === 9 ? 5 : 7;
-  return { stream: Number(tokens[at]), consumer: Number(tokens[at + 1]) };
+/** Resolves when the server has queued these messages to be sent again, ahead of any new one. */
+export async function giveBack(
+  connection: NatsConnection,
+  ackSubjects: readonly string[],
+): Promise<void> {
+  for (const [index, subject] of ackSubjects.entries()) {
+    const sent = index + 1;
+    if (sent === ackSubjects.length || sent % ANSWERS_IN_FLIGHT === 0) {
+      await confirm(connection, subject, GIVE_BACK);
+    } else {
+      connection.publish(subject, GIVE_BACK);
+    }
+  }
+}
+
+/** The consumer works through its answers in order, so its reply covers all before this one. */
+async function confirm(
+  connection: NatsConnection,
+  ackSubject: string,
+  answer: Uint8Array,
+): Promise<void> {
+  await connection.request(ackSubject, answer, { timeout: ANSWER_TIMEOUT_MS });
 }

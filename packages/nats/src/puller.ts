@@ -1,5 +1,5 @@
 import { SettingsError } from '@acklast/core';
-import type { ConsumerConfig, ConsumerInfo } from '@nats-io/jetstream';
+import type { ConsumerInfo } from '@nats-io/jetstream';
 import {
   createInbox,
   type Msg,
@@ -7,17 +7,15 @@ import {
   nanos,
   type Subscription,
 } from '@nats-io/transport-node';
-import { subscribeToFrames } from './client-internals.js';
-import { isPinned } from './durable.js';
-import { type Frame, headerBlock } from './frame-reader.js';
-import { readKey, readTrace } from './headers.js';
-import type { Held, NatsDelivery } from './held.js';
+import { consumerTitle, isPinned } from './durable.js';
+import type { Room } from './held.js';
+import { headersOf, type NatsDelivery, toDelivery } from './message.js';
 
-/** Half of what a server queues for one client before it cuts it off as too slow. */
-const MAX_HELD_BYTES = 32 * 2 ** 20;
-/** Room for the subjects and headers that the server adds to a message. */
-const ENVELOPE_BYTES = 4_096;
 const PULL_EXPIRY_MS = 5_000;
+const PIN_LOST = 423;
+
+/** The durable's `max_bytes` is too small for its next message. */
+export class OversizeError extends SettingsError {}
 
 interface Pull {
   /** Where the server says why this pull ended. */
@@ -25,47 +23,36 @@ interface Pull {
   readonly batch: number;
   readonly overdueAt: number;
   received: number;
-}
-
-export interface PullerOptions {
-  readonly connection: NatsConnection;
-  readonly consumer: ConsumerInfo;
-  readonly held: Held;
-  readonly prefetch: number;
-  deliver(delivery: NatsDelivery): void;
-  fail(error: Error): void;
+  take(delivery: NatsDelivery): void;
+  end(error?: Error): void;
 }
 
 /**
- * Keeps one pull open for as many messages and bytes as the worker has room for. The client's own
- * `consume` asks for more as messages arrive, not as they are acknowledged, and so has no bound.
+ * Sends JetStream's pull requests, one at a time. The client's `fetch` bounds messages or bytes but
+ * never both, and its `consume` asks for more as messages arrive, not as they are acknowledged.
  */
 export class Puller {
-  readonly #options: PullerOptions;
-  readonly #config: ConsumerConfig;
+  readonly #connection: NatsConnection;
+  readonly #consumer: ConsumerInfo;
   readonly #inbox = createInbox();
   readonly #subscription: Subscription;
-  readonly #largestMessage: number;
   #pull: Pull | undefined;
   #pulls = 0;
   #endedAt = 0;
   #pinId: string | undefined;
-  #stopped = false;
 
-  constructor(options: PullerOptions) {
-    this.#options = options;
-    this.#config = options.consumer.config;
-    this.#largestMessage = (options.connection.info?.max_payload ?? 0) + ENVELOPE_BYTES;
-    this.#subscription = subscribeToFrames(
-      options.connection,
-      `${this.#inbox}.*`,
-      (frame) => this.#take(frame),
-      (status) => this.#receiveStatus(status),
-    );
+  constructor(connection: NatsConnection, consumer: ConsumerInfo) {
+    this.#connection = connection;
+    this.#consumer = consumer;
+    this.#subscription = connection.subscribe(`${this.#inbox}.*`, {
+      // A denied subscription is reported by the connection's status.
+      callback: (error, message) => (error ? undefined : this.#receive(message)),
+    });
   }
 
-  get holdsPin(): boolean {
-    return this.#pinId !== undefined;
+  /** Whether the durable would leave a pull waiting while another worker has its pin. */
+  get lacksPin(): boolean {
+    return this.#pinId === undefined && isPinned(this.#consumer.config);
   }
 
   /** For how long no pull has been open, which is when the server cannot say what happens. */
@@ -73,105 +60,73 @@ export class Puller {
     return this.#pull ? 0 : performance.now() - this.#endedAt;
   }
 
-  /** Asks for more, if no pull is open and there is room. */
-  pull(): void {
-    if (this.#pull || this.#stopped) return;
-    const { held, prefetch } = this.#options;
-    const room = prefetch - held.deliveries.length;
-    const roomBytes = Math.max(MAX_HELD_BYTES, 2 * this.#largestMessage) - held.bytes;
-    if (room <= 0 || roomBytes < this.#largestMessage) return;
-    const batch = atMost(room, this.#config.max_batch);
-    const statusSubject = `${this.#inbox}.${++this.#pulls}`;
-    const overdueAt = performance.now() + PULL_EXPIRY_MS + 1_000;
-    this.#pull = { statusSubject, batch, overdueAt, received: 0 };
-    this.#request(statusSubject, { batch, max_bytes: atMost(roomBytes, this.#config.max_bytes) });
+  /** Resolves with the number of messages that came, once the room is used or the time is up. */
+  pull(room: Room, take: Pull['take'], expiryMs = PULL_EXPIRY_MS): Promise<number> {
+    const { config, stream_name, name } = this.#consumer;
+    const request = {
+      batch: atMost(room.messages, config.max_batch),
+      max_bytes: atMost(room.bytes, config.max_bytes),
+      expires: atMost(nanos(expiryMs), config.max_expires),
+      group: config.priority_groups?.[0],
+      id: this.#pinId,
+    };
+    return new Promise((resolve, reject) => {
+      const pull: Pull = {
+        statusSubject: `${this.#inbox}.${++this.#pulls}`,
+        batch: request.batch,
+        overdueAt: performance.now() + expiryMs + 1_000,
+        received: 0,
+        take,
+        end: (error) => {
+          this.#pull = undefined;
+          this.#endedAt = performance.now();
+          if (error) reject(error);
+          else resolve(pull.received);
+        },
+      };
+      const subject = `$JS.API.CONSUMER.MSG.NEXT.${stream_name}.${name}`;
+      this.#connection.publish(subject, JSON.stringify(request), { reply: pull.statusSubject });
+      this.#pull = pull;
+    });
   }
 
-  /** Replaces a pull that ended without a word, as when a cluster loses the consumer's leader. */
-  replaceLostPull(answeredAt: number): void {
-    if (this.#pull && this.#pull.overdueAt < answeredAt) this.#endPull();
-    this.pull();
-  }
-
-  /** Only a pull renews the pin, so a worker with no room sends one that no message fits. */
-  renewPin(): void {
-    if (this.holdsPin)
-      this.#request(`${this.#inbox}.pin`, { batch: 1, max_bytes: 1, no_wait: true });
+  /** Ends a pull that expired without a word, as when a cluster loses the consumer's leader. */
+  endLostPull(answeredAt: number): void {
+    if (this.#pull && this.#pull.overdueAt < answeredAt) this.#pull.end();
   }
 
   /** Resolves when the messages that were on their way have arrived. */
   async stop(): Promise<void> {
-    this.#stopped = true;
     await this.#subscription.drain();
   }
 
-  #request(reply: string, limits: object): void {
-    const { connection, consumer } = this.#options;
-    if (connection.isClosed()) return;
-    const request = {
-      ...limits,
-      expires: atMost(nanos(PULL_EXPIRY_MS), this.#config.max_expires),
-      group: this.#config.priority_groups?.[0],
-      id: this.#pinId,
-    };
-    const subject = `$JS.API.CONSUMER.MSG.NEXT.${consumer.stream_name}.${consumer.name}`;
-    connection.publish(subject, JSON.stringify(request), { reply });
-  }
-
-  #take(frame: Frame): boolean {
-    const { bytes, subjectBytes, reply, headersStart, payloadStart, payloadEnd } = frame;
-    // Only a status has nothing to acknowledge.
-    if (reply === '') return false;
-    const headers = headerBlock(frame);
-    if (this.#pinId === undefined && isPinned(this.#config)) {
-      // The last one, since a message that was passed on may carry an earlier consumer's too.
-      this.#pinId = /^.*\r\nNats-Pin-Id: *(\w+)/s.exec(headers)?.[1];
-    }
-    const delivery: NatsDelivery = {
-      payload: bytes.subarray(payloadStart, payloadEnd),
-      key: readKey(headers),
-      trace: readTrace(headers),
-      ackSubject: reply,
-      size: subjectBytes + reply.length + payloadEnd - headersStart,
-    };
-    this.#options.held.add(delivery);
-    this.#options.deliver(delivery);
-    if (this.#pull && ++this.#pull.received === this.#pull.batch) {
-      this.#endPull();
-      this.pull();
-    }
-    return true;
-  }
-
-  #receiveStatus({ subject, headers }: Msg): void {
-    const { consumer, fail } = this.#options;
-    const title = `the consumer ${consumer.name} on stream ${consumer.stream_name}`;
-    const { code, description = '' } = headers ?? {};
-    if (code === 423) {
-      this.#pinId = undefined;
-      fail(new Error(`${title} is no longer pinned to this worker`));
-      return;
-    }
+  /** A message that comes after its pull has ended is left for the server to send again. */
+  #receive(message: Msg): void {
     const pull = this.#pull;
-    if (subject !== pull?.statusSubject) return;
-    this.#endPull();
-    const nextDidNotFit = /Exceeds MaxBytes/i.test(description);
-    if (
-      code === 408 ||
-      /Leadership Change/i.test(description) ||
-      (nextDidNotFit && pull.received)
-    ) {
-      this.pull();
-    } else if (!nextDidNotFit) {
-      fail(new Error(`${title} ended a pull: ${description || 'it does not answer'} (${code})`));
-    } else if (this.#options.held.deliveries.length === 0) {
-      fail(new SettingsError(`${title} has a message larger than a pull: raise its max_bytes`));
+    if (!pull) return;
+    const fields = headersOf(message);
+    // Only a status has nothing to acknowledge.
+    const { reply } = message;
+    if (reply) {
+      // The last one, since a message that was passed on may carry an earlier consumer's too.
+      if (this.lacksPin) this.#pinId = fields?.last('Nats-Pin-Id') || undefined;
+      pull.take(toDelivery(message.data, reply, fields));
+      if (++pull.received === pull.batch) pull.end();
+    } else if (message.subject === pull.statusSubject) {
+      if (fields?.code === PIN_LOST) this.#pinId = undefined;
+      pull.end(this.#faultIn(pull, fields?.code, fields?.description));
     }
   }
 
-  #endPull(): void {
-    this.#pull = undefined;
-    this.#endedAt = performance.now();
+  #faultIn(pull: Pull, code = 0, description = ''): Error | undefined {
+    const title = consumerTitle(this.#consumer);
+    if (code === 408 || code === PIN_LOST || /Leadership Change/i.test(description)) return;
+    if (!/Exceeds MaxBytes/i.test(description)) {
+      return new Error(`${title} ended a pull: ${description || 'it does not answer'} (${code})`);
+    }
+    return pull.received > 0
+      ? undefined
+      : new OversizeError(`${title} has a message larger than a pull: raise its max_bytes`);
   }
 }
 

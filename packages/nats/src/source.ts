@@ -1,24 +1,21 @@
 import {
+  type Roster,
   SettingsError,
   type Source,
   type SourceContext,
   type SourceSettings,
   type Subscription,
 } from '@acklast/core';
-import {
-  type ConsumerInfo,
-  DeliverPolicy,
-  DiscardPolicy,
-  type StreamConfig,
-  type StreamInfo,
-} from '@nats-io/jetstream';
+import type { ConsumerInfo, StreamConfig } from '@nats-io/jetstream';
 import { millis } from '@nats-io/transport-node';
-import { natsEndpoint } from './connection.js';
-import { ensureDurable, isPinned, type StartPosition, startOf } from './durable.js';
+import { openShelf } from './bookmark.js';
+import { type Link, natsEndpoint } from './connection.js';
+import { isPinned } from './durable.js';
 import { MissingError, requestError } from './errors.js';
 import { GapWatch } from './gaps.js';
+import { openGroup } from './group.js';
 import { covers, durableName } from './names.js';
-import { ensureStream, streamRefusal } from './stream.js';
+import { ensureStream, evictingLimit, streamRefusal } from './stream.js';
 import { NatsSubscription } from './subscription.js';
 
 /** One batch of 150 ms at 100,000 messages a second, the next one, and some on their way. */
@@ -27,45 +24,82 @@ const DEFAULT_LEASE_MS = 10_000;
 
 /** Consumes the subject `settings.name` through a durable pull consumer named by the group. */
 export function natsSource(settings: SourceSettings): Source {
-  const { name: subject, create = true, ordered = false } = settings;
+  const { name: subject, create = true, from } = settings;
   const endpoint = natsEndpoint(settings);
   const prefetch = wholeNumber('prefetch', settings.prefetch ?? DEFAULT_PREFETCH, 1, 1_000_000);
   const leaseMs = wholeNumber('leaseMs', settings.leaseMs ?? DEFAULT_LEASE_MS, 100, 86_400_000);
   const gaps = new GapWatch(subject);
-  let previous: { stream: StreamInfo; consumer: ConsumerInfo } | undefined;
+  const alone = soloRoster();
+  let hasOpened = false;
 
-  function startIn(stream: StreamInfo): StartPosition {
-    if (previous?.stream.created === stream.created) return startOf(previous.consumer);
-    // All of a stream that was made again is new to the group.
-    const skipsHistory = settings.from === 'latest' && !previous;
-    return { deliver_policy: skipsHistory ? DeliverPolicy.New : DeliverPolicy.All };
+  async function subscribe(
+    link: Link,
+    name: string,
+    context: SourceContext,
+  ): Promise<Subscription> {
+    const { manager } = link;
+    const { roster = alone } = context;
+    const warn = (message: string): void => context.warn(message);
+    const stream = await ensureStream(manager, settings);
+    checkStoredSubject(stream.config, subject);
+    const shelf = await openShelf(roster, {
+      group: `${stream.config.name} ${name}`,
+      address: endpoint.address,
+      created: stream.created,
+    });
+    const durable = { name, subject, create, prefetch, leaseMs };
+    const group = await openGroup({
+      manager,
+      stream,
+      settings: durable,
+      from,
+      roster,
+      shelf,
+      warn,
+    });
+    const { consumer } = group;
+    if (!hasOpened) warnOfLimits(stream.config, consumer, { ...settings, prefetch }, context);
+    hasOpened = true;
+    gaps.check(stream, consumer, context);
+    return new NatsSubscription({
+      ...link,
+      ...group,
+      stream,
+      roster,
+      prefetch,
+      // A pinned durable serves one worker at a time in any case.
+      ordered: (settings.ordered ?? context.ordered) || isPinned(consumer.config),
+      warn,
+      observe: (streamNow, consumerNow) => gaps.check(streamNow, consumerNow, context),
+    });
   }
 
   async function open(context: SourceContext): Promise<Subscription> {
     const name = durableName(settings.group ?? context.defaultGroup);
     const link = await endpoint.connect();
     try {
-      const stream = await ensureStream(link.manager, settings);
-      checkStoredSubject(stream.config, subject);
-      const durable = { name, subject, create, ordered, prefetch, leaseMs, start: startIn(stream) };
-      const consumer = await ensureDurable(link.manager, stream, durable);
-      if (!previous) warnOfLimits(stream.config, consumer, { ...settings, prefetch }, context);
-      previous = { stream, consumer };
-      gaps.check(stream, consumer, context);
-      return new NatsSubscription({
-        ...link,
-        consumer,
-        prefetch,
-        observe: (streamNow, consumerNow) => gaps.check(streamNow, consumerNow, context),
-      });
+      return await subscribe(link, name, context);
     } catch (cause) {
       await link.connection.close();
       const error = requestError(cause, `consume ${subject}`);
-      throw previous && error instanceof MissingError ? new Error(error.message) : error;
+      throw hasOpened && error instanceof MissingError ? new Error(error.message) : error;
     }
   }
 
   return { description: endpoint.description, open };
+}
+
+/** For a source that is opened with no roster: every turn is its own, and notes last as it does. */
+function soloRoster(): Roster {
+  const notes = new Map<string, string>();
+  return {
+    claim: async () => undefined,
+    takeTurn: async () => true,
+    endTurn: async () => undefined,
+    report: () => undefined,
+    recall: async (name) => notes.get(name),
+    remember: async (name, note) => void notes.set(name, note),
+  };
 }
 
 function wholeNumber(name: string, value: number, min: number, max: number): number {
@@ -89,11 +123,11 @@ function warnOfLimits(
   { prefetch, leaseMs }: SourceSettings & { prefetch: number },
   context: SourceContext,
 ): void {
-  const sizeLimits = ['max_msgs', 'max_bytes', 'max_msgs_per_subject'] as const;
-  const evicting = sizeLimits.find((limit) => stream[limit] > 0);
-  if (evicting && stream.discard === DiscardPolicy.Old) {
+  const limit = evictingLimit(stream);
+  if (limit) {
+    const fix = limit === 'max_msgs_per_subject' ? 'discard_new_per_subject' : 'discard new';
     context.warn(
-      `the stream ${stream.name} evicts unread messages at its ${evicting}; discard new prevents that`,
+      `the stream ${stream.name} evicts unread messages at its ${limit}; ${fix} prevents that`,
     );
   }
   const { max_ack_pending = 0, ack_wait = 0 } = config;
@@ -101,11 +135,6 @@ function warnOfLimits(
     context.warn(
       `the consumer ${name} has max_ack_pending ${max_ack_pending}, below the prefetch of ` +
         `${prefetch}; raise it for larger batches`,
-    );
-  } else if (isPinned(config) && max_ack_pending > prefetch) {
-    context.warn(
-      `the consumer ${name} has max_ack_pending ${max_ack_pending}, above the prefetch of ` +
-        `${prefetch}; make them equal to keep order when another worker takes over`,
     );
   }
   if (leaseMs !== undefined && millis(ack_wait) !== leaseMs) {

@@ -1,17 +1,18 @@
 import { type BrokerSettings, SettingsError } from '@acklast/core';
 import {
+  type ClusterInfo,
   DiscardPolicy,
-  JetStreamApiError,
   type JetStreamManager,
   RetentionPolicy,
   StorageType,
   type StreamConfig,
   type StreamInfo,
 } from '@nats-io/jetstream';
-import { MissingError } from './errors.js';
+import { hasCode, MissingError } from './errors.js';
 import { covers, streamName } from './names.js';
 
 const NOT_A_CLUSTER = 10074;
+const NO_PEERS = 10005;
 
 /** The stream that covers the subject, created if need be and allowed. Never changes one. */
 export async function ensureStream(
@@ -36,7 +37,31 @@ export async function ensureStream(
       'use plain file storage, or accept that with --trust-source',
     );
   }
+  if (!trustSource && evictsDespiteDiscardNew(stream.config)) {
+    throw streamRefusal(
+      name,
+      'has discard new, yet evicts unread messages at its max_msgs_per_subject',
+      'set discard_new_per_subject, or accept that with --trust-source',
+    );
+  }
   return stream;
+}
+
+/** The limit at which the stream makes room by dropping its oldest message, read or not. */
+export function evictingLimit(config: StreamConfig): string | undefined {
+  if (evictsDespiteDiscardNew(config)) return 'max_msgs_per_subject';
+  const limits = ['max_msgs', 'max_bytes', 'max_msgs_per_subject'] as const;
+  return limits.find((limit) => config.discard === DiscardPolicy.Old && config[limit] > 0);
+}
+
+function evictsDespiteDiscardNew(config: StreamConfig): boolean {
+  const { discard, max_msgs_per_subject, discard_new_per_subject } = config;
+  return discard === DiscardPolicy.New && max_msgs_per_subject > 0 && !discard_new_per_subject;
+}
+
+/** While a replicated stream or consumer has no leader, a member may answer with stale figures. */
+export function checkLeader(stream: StreamConfig, info: { readonly cluster?: ClusterInfo }): void {
+  if (stream.num_replicas > 1 && !info.cluster?.leader) throw new Error('it has no leader');
 }
 
 export function streamRefusal(name: string, problem: string, fix: string): SettingsError {
@@ -63,7 +88,9 @@ async function createStream(manager: JetStreamManager, subject: string): Promise
   try {
     return await manager.streams.add({ ...config, num_replicas: 3 });
   } catch (error) {
-    if (!(error instanceof JetStreamApiError && error.code === NOT_A_CLUSTER)) throw error;
-    return manager.streams.add({ ...config, num_replicas: 1 });
+    if (hasCode(error, NOT_A_CLUSTER)) return manager.streams.add({ ...config, num_replicas: 1 });
+    // The server adds a reason, such as a peer that is offline, unless the cluster is too small.
+    if (!(hasCode(error, NO_PEERS) && error.message.endsWith('for placement'))) throw error;
+    return manager.streams.add({ ...config, num_replicas: 2 });
   }
 }

@@ -1,22 +1,31 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Mailbox, type Settled, type Subscription } from '@acklast/core';
+import { Mailbox, type Roster, type Settled, type Subscription } from '@acklast/core';
 import type { ConsumerInfo, StreamInfo } from '@nats-io/jetstream';
-import { deadline, millis } from '@nats-io/transport-node';
+import { deadline } from '@nats-io/transport-node';
+import type { Bookmark } from './bookmark.js';
 import { type Link, onConnectionFault } from './connection.js';
-import { isPinned } from './durable.js';
-import { requestError } from './errors.js';
-import { Held, type NatsDelivery, sequencesOf } from './held.js';
-import { Puller } from './puller.js';
+import { leasesMs, placeOf } from './durable.js';
+import { runningError } from './errors.js';
+import { Held } from './held.js';
+import { InOrder } from './in-order.js';
+import type { NatsDelivery } from './message.js';
+import { OversizeError, Puller } from './puller.js';
+import { checkLeader } from './stream.js';
 
 const CHECK_INTERVAL_MS = 2_000;
-const TAKEOVER_POLL_MS = 50;
+const TURN_POLL_MS = 200;
 const CLOSE_TIMEOUT_MS = 4_000;
 /** Less time than it takes to delete a stream, make it again and deliver from it. */
 const TRUSTED_PAUSE_MS = 20;
 
 export interface SubscriptionOptions extends Link {
+  readonly stream: StreamInfo;
   readonly consumer: ConsumerInfo;
+  readonly bookmark: Bookmark;
+  readonly roster: Roster;
   readonly prefetch: number;
+  readonly ordered: boolean;
+  warn(message: string): void;
   /** Gets the server's view every few seconds. The stream is read first. */
   observe(stream: StreamInfo, consumer: ConsumerInfo): void;
 }
@@ -29,8 +38,6 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
   readonly #held: Held;
   readonly #puller: Puller;
   readonly #leaseTimer: NodeJS.Timeout;
-  /** A pinned worker hands out nothing until it has all that the worker before it left. */
-  #takingOver: boolean;
   #closing: Promise<void> | undefined;
 
   constructor(options: SubscriptionOptions) {
@@ -38,26 +45,13 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
     const fail = (error: unknown): void => this.#fail(error);
     this.#options = options;
     this.#doing = `consume from ${consumer.name} on stream ${consumer.stream_name}`;
-    this.#takingOver = isPinned(consumer.config);
-    this.#held = new Held(connection);
-    this.#puller = new Puller({
-      connection,
-      consumer,
-      prefetch,
-      held: this.#held,
-      fail,
-      deliver: (delivery) => {
-        if (!this.#takingOver) this.#mailbox.push(delivery);
-        else if (this.#held.deliveries.length === 1) this.#takeOver().catch(fail);
-      },
-    });
-    this.#leaseTimer = setInterval(() => {
-      this.#held.keepAlive();
-      this.#puller.renewPin();
-    }, shortestLeaseMs(consumer) / 4);
+    this.#held = new Held(connection, prefetch);
+    this.#puller = new Puller(connection, consumer);
+    const renewMs = Math.min(...leasesMs(consumer.config)) / 4;
+    this.#leaseTimer = setInterval(() => this.#held.keepAlive(), renewMs);
     onConnectionFault(connection, this.#doing, fail);
-    this.#watch().catch(fail);
-    this.#puller.pull();
+    this.#guard(this.#watch()).catch(fail);
+    this.#guard(options.ordered ? this.#readInOrder() : this.#share()).catch(fail);
   }
 
   receive(max: number, signal: AbortSignal): Promise<readonly NatsDelivery[]> {
@@ -65,33 +59,111 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
   }
 
   async acknowledge({ deliveries }: Settled<NatsDelivery>): Promise<void> {
+    const { signal } = this.#ended;
+    const { newest } = this.#held;
+    const last = deliveries.at(-1);
+    signal.throwIfAborted();
+    if (last && newest) await this.#guard(this.#options.bookmark.cover(last, newest));
     // An acknowledgement names only a sequence, which in a stream made again is another message.
-    if (this.#puller.pausedMs > TRUSTED_PAUSE_MS) await this.#readConsumer();
-    this.#ended.signal.throwIfAborted();
+    if (this.#puller.pausedMs > TRUSTED_PAUSE_MS) await this.#guard(this.#readConsumer());
+    signal.throwIfAborted();
     this.#held.acknowledge(deliveries);
-    this.#puller.pull();
   }
 
   async backlog(): Promise<number> {
-    const { num_pending, num_ack_pending } = await this.#readConsumer();
+    const { num_pending, num_ack_pending } = await this.#guard(this.#readConsumer());
     return num_pending + num_ack_pending;
   }
 
   close(): Promise<void> {
     this.#fail(new Error('the subscription is closed'));
-    this.#closing ??= deadline(this.#handBack(), CLOSE_TIMEOUT_MS)
+    const handBack = (): Promise<void> => this.#puller.stop().then(() => this.#held.release());
+    this.#closing ??= deadline(handBack(), CLOSE_TIMEOUT_MS)
       .catch(() => undefined)
       .then(() => this.#options.connection.close());
     return this.#closing;
   }
 
-  async #handBack(): Promise<void> {
-    const { manager, consumer } = this.#options;
-    await this.#puller.stop();
-    await this.#held.release(CLOSE_TIMEOUT_MS);
-    const [group] = consumer.config.priority_groups ?? [];
-    if (group && this.#puller.holdsPin) {
-      await manager.consumers.unpin(consumer.stream_name, consumer.name, group);
+  #share(): Promise<never> {
+    this.#options.roster.report('active');
+    return this.#flow((delivery) => this.#handOut(delivery));
+  }
+
+  async #readInOrder(): Promise<never> {
+    const { roster, consumer, bookmark } = this.#options;
+    const { signal } = this.#ended;
+    while (!(await roster.takeTurn(placeOf(consumer)))) {
+      signal.throwIfAborted();
+      roster.report('standby');
+      await sleep(TURN_POLL_MS, undefined, { signal });
+    }
+    signal.throwIfAborted();
+    roster.report('active');
+    await bookmark.refresh();
+    const order = new InOrder({
+      ...this.#options,
+      held: this.#held,
+      puller: this.#puller,
+      signal,
+      readConsumer: () => this.#readConsumer(),
+      handOut: (delivery) => this.#handOut(delivery),
+    });
+    await order.takeOver();
+    return this.#flow((delivery) => {
+      if (!order.isNext(delivery) && !signal.aborted) this.#fail(order.disorder());
+      this.#handOut(delivery);
+    });
+  }
+
+  /** Keeps a pull open for as many messages and bytes as there is room for. */
+  async #flow(take: (delivery: NatsDelivery) => void): Promise<never> {
+    const { signal } = this.#ended;
+    for (;;) {
+      try {
+        await this.#puller.pull(await this.#held.room(signal), take);
+      } catch (error) {
+        if (error instanceof OversizeError) await this.#held.emptied(signal);
+        throw error;
+      }
+    }
+  }
+
+  /** Once the subscription is broken, a delivery is only held, to be given back. */
+  #handOut(delivery: NatsDelivery): void {
+    this.#held.add(delivery);
+    this.#mailbox.push(delivery);
+  }
+
+  /** Finds a silent server, and what happens to the consumer while no pull is open. */
+  async #watch(): Promise<never> {
+    const { manager, consumer, bookmark, observe } = this.#options;
+    for (;;) {
+      await sleep(CHECK_INTERVAL_MS, undefined, { signal: this.#ended.signal });
+      const askedAt = performance.now();
+      const stream = await manager.streams.info(consumer.stream_name);
+      observe(stream, await this.#readConsumer());
+      await bookmark.check();
+      this.#puller.endLostPull(askedAt);
+    }
+  }
+
+  async #readConsumer(): Promise<ConsumerInfo> {
+    const { manager, stream, consumer, bookmark } = this.#options;
+    const current = await manager.consumers.info(consumer.stream_name, consumer.name);
+    checkLeader(stream.config, current);
+    if (current.created !== consumer.created) throw new Error('it was deleted and made again');
+    this.#ended.signal.throwIfAborted();
+    bookmark.saw(current);
+    return current;
+  }
+
+  /** Any failure breaks the subscription. Opening the next one says if that is for good. */
+  async #guard<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      this.#fail(error instanceof OversizeError ? error : runningError(error, this.#doing));
+      throw this.#ended.signal.reason;
     }
   }
 
@@ -101,58 +173,4 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
     this.#ended.abort(error);
     this.#mailbox.fail(error);
   }
-
-  /** Finds a silent server, and what happens to the consumer while no pull is open. */
-  async #watch(): Promise<never> {
-    const { manager, consumer, observe } = this.#options;
-    for (;;) {
-      await sleep(CHECK_INTERVAL_MS, undefined, { signal: this.#ended.signal });
-      const askedAt = performance.now();
-      const stream = await this.#ask(manager.streams.info(consumer.stream_name));
-      observe(stream, await this.#readConsumer());
-      this.#puller.replaceLostPull(askedAt);
-    }
-  }
-
-  /** The server redelivers in no set order, so this collects all that is unsettled and sorts it. */
-  async #takeOver(): Promise<void> {
-    for (;;) {
-      const { num_ack_pending, delivered } = await this.#readConsumer();
-      const counted = this.#held.deliveries
-        .map(sequencesOf)
-        .filter(({ consumer }) => consumer <= delivered.consumer_seq);
-      const isFull = this.#puller.pausedMs > 0;
-      if (isFull || new Set(counted.map(({ stream }) => stream)).size >= num_ack_pending) break;
-      await sleep(TAKEOVER_POLL_MS, undefined, { signal: this.#ended.signal });
-    }
-    this.#held.sort();
-    this.#takingOver = false;
-    for (const delivery of this.#held.deliveries) this.#mailbox.push(delivery);
-  }
-
-  async #readConsumer(): Promise<ConsumerInfo> {
-    const { manager, consumer } = this.#options;
-    const current = await this.#ask(manager.consumers.info(consumer.stream_name, consumer.name));
-    if (current.created !== consumer.created) {
-      this.#fail(new Error(`cannot ${this.#doing}: it was deleted and made again`));
-    }
-    this.#ended.signal.throwIfAborted();
-    return current;
-  }
-
-  /** Any failed request breaks the subscription. Opening the next one says if that is for good. */
-  async #ask<T>(request: Promise<T>): Promise<T> {
-    try {
-      return await request;
-    } catch (error) {
-      this.#fail(new Error(requestError(error, this.#doing).message, { cause: error }));
-      throw this.#ended.signal.reason;
-    }
-  }
-}
-
-/** `backoff` takes the place of `ack_wait`, and a pin has a timeout of its own. */
-function shortestLeaseMs({ config }: ConsumerInfo): number {
-  const leases = [config.ack_wait, config.priority_timeout, ...(config.backoff ?? [])];
-  return millis(Math.min(...leases.map((lease) => lease || Number.POSITIVE_INFINITY)));
 }

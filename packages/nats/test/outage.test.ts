@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { SettingsError } from '@acklast/core';
-import { freePort, startServer, waitFor } from '@acklast/servers';
+import { startServer } from '@acklast/servers';
 import { describe, expect, test } from 'vitest';
 import { natsPublisher } from '../src/index.js';
-import { acknowledge, breakage, numbers, subjectOn, take, texts } from './support.js';
+import { breakage, subjectOn, take, texts } from './support.js';
 
 describe.concurrent('outages', () => {
   test('a killed server breaks the subscription, and the next one goes on', async (t) => {
@@ -54,36 +54,5 @@ describe.concurrent('outages', () => {
     const url = `nats://127.0.0.1:${(mute.address() as AddressInfo).port}`;
     await expect(natsPublisher({ url, name: 'x' }).publish([])).rejects.toThrow('timeout');
     await hungUp;
-  });
-
-  test('a cluster gets three replicas, and serves when the first host is gone', async (t) => {
-    const ports = await Promise.all([freePort(), freePort(), freePort()]);
-    const routes = ports.map((port) => `nats://127.0.0.1:${port}`);
-    const servers = await Promise.all(
-      ports.map((port) => {
-        const cluster = JSON.stringify({ name: 'test', listen: `127.0.0.1:${port}`, routes });
-        return startServer('nats', { config: { server_name: `n${port}`, cluster } });
-      }),
-    );
-    t.onTestFinished(async () => void (await Promise.all(servers.map((each) => each.kill()))));
-    const url = `nats://${servers.map((server) => new URL(server.url).host).join(',')}`;
-    // As the consume loop does: anything but a SettingsError is tried again.
-    const retry = <T>(attempt: () => Promise<T>) =>
-      waitFor(() =>
-        attempt().catch((error) => {
-          if (error instanceof SettingsError) throw error;
-        }),
-      );
-    const nats = await subjectOn(servers[2]?.url ?? '', t);
-    const publisher = nats.publisher({ url });
-    const messages = numbers(100).map((id) => ({ payload: id, id }));
-    await retry(() => publisher.publish(messages).then(() => true));
-    expect((await nats.manager.streams.info(nats.name)).config.num_replicas).toBe(3);
-    await servers[0]?.stop();
-    const subscription = await retry(() => nats.open({ url }));
-    const deliveries = await take(subscription, 100);
-    expect(texts(deliveries)).toEqual(numbers(100));
-    await acknowledge(subscription, deliveries);
-    await waitFor(async () => (await subscription.backlog()) === 0);
   });
 });

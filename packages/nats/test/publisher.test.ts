@@ -1,8 +1,9 @@
+import { PartlyConfirmedError } from '@acklast/core';
 import { service } from '@acklast/servers';
 import { jetstream } from '@nats-io/jetstream';
 import { headers } from '@nats-io/transport-node';
 import { describe, expect, test } from 'vitest';
-import { numbers, subjectOn, take, texts } from './support.js';
+import { numbers, refusal, subjectOn, take, texts } from './support.js';
 
 const url = await service('nats');
 const traceparent = '00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01';
@@ -11,13 +12,16 @@ describe.concurrent('publishing', () => {
   test('has stored everything, in order, when it resolves', async (t) => {
     const nats = await subjectOn(url, t);
     const sent = numbers(20_000).map((number) => `${number}é😀\r\n`);
+    const keys = sent.map((_, i) => `ü${i % 100}`);
     await nats
       .publisher()
-      .publish(sent.map((text, i) => ({ payload: i % 3 ? text : Buffer.from(text), key: 'ü' })));
+      .publish(
+        sent.map((text, i) => ({ payload: i % 3 ? text : Buffer.from(text), key: keys[i] })),
+      );
     expect((await nats.manager.streams.info(nats.name)).state.messages).toBe(sent.length);
     const deliveries = await take(await nats.open(), sent.length);
     expect(texts(deliveries)).toEqual(sent);
-    expect(new Set(deliveries.map(({ key }) => key))).toEqual(new Set(['ü']));
+    expect(deliveries.map(({ key }) => key)).toEqual(keys);
   });
 
   test('any key survives, and is never read as a header', async (t) => {
@@ -90,12 +94,61 @@ describe.concurrent('publishing', () => {
     expect((await nats.manager.streams.info(nats.name)).state.messages).toBe(1);
   });
 
-  test("a plain subscriber's reply is no confirmation", async (t) => {
+  test.for([
+    'ok',
+    'null',
+    '{"stream":"another","seq":1}',
+    '{"stream":"NAME"}',
+    '{"stream":"NAME","seq":1,"error":{"description":"maximum messages exceeded"}}',
+  ])('a reply of %s is no confirmation', async (reply, t) => {
     const nats = await subjectOn(url, t);
-    await nats.addStream({ max_msgs: 2, discard: 'new' });
-    nats.client.subscribe(nats.name, { callback: (_, message) => void message.respond('ok') });
+    await nats.addStream();
+    const publisher = nats.publisher();
+    await publisher.publish([]);
+    await nats.manager.streams.delete(nats.name);
+    const full = { stream: nats.name, error: { description: 'maximum messages exceeded' } };
+    nats.client.subscribe(nats.name, {
+      callback(_, message) {
+        message.respond(reply.replace('NAME', nats.name));
+        message.respond(JSON.stringify(full));
+      },
+    });
     await nats.client.flush();
-    await expect(nats.send(numbers(3))).rejects.toThrow('maximum messages exceeded');
+    await expect(publisher.publish([{ payload: 'x' }])).rejects.toThrow('maximum messages');
+  });
+
+  test("says what was not confirmed, and keeps a key's order when that is sent again", async (t) => {
+    const nats = await subjectOn(url, t);
+    await nats.addStream({ max_bytes: 2_000, discard: 'new' });
+    const large = 'x'.repeat(3_000);
+    const messages = [
+      { payload: 'a1', key: 'a', id: '1' },
+      { payload: large, key: 'b', id: '2' },
+      { payload: 'c1', key: 'c', id: '3' },
+      { payload: 'b2', key: 'b', id: '4' },
+    ];
+    const publisher = nats.publisher();
+    const error = await publisher.publish(messages).catch((thrown) => thrown);
+    await nats.manager.streams.update(nats.name, { max_bytes: -1 });
+    await publisher.publish(messages);
+    expect(texts(await take(await nats.open(), 4))).toEqual(['a1', 'c1', large, 'b2']);
+    expect(error).toBeInstanceOf(PartlyConfirmedError);
+    expect(error.unconfirmed).toEqual([messages[1], messages[3]]);
+  });
+
+  test('needs a consumer of its own subject on an interest stream, at every call', async (t) => {
+    const nats = await subjectOn(url, t);
+    const [input, name] = [`${nats.name}.in`, `${nats.name}.out`];
+    await nats.addStream({ subjects: [`${nats.name}.>`], retention: 'interest' });
+    await nats.open({ name: input });
+    const publisher = nats.publisher({ name });
+    const refused = refusal(`retention interest and no consumer of ${name}`);
+    await expect(publisher.publish([{ payload: 'x' }])).rejects.toMatchObject(refused);
+    await nats.addDurable({ durable_name: 'reader', filter_subject: name });
+    await publisher.publish([{ payload: 'x' }]);
+    expect((await nats.manager.streams.info(nats.name)).state.messages).toBe(1);
+    await nats.manager.consumers.delete(nats.name, 'reader');
+    await expect(publisher.publish([{ payload: 'y' }])).rejects.toMatchObject(refused);
   });
 
   test.for([

@@ -132,6 +132,7 @@ test('a credentials file with the least rights, and a denied subject is not sile
   await expectRoundTrip({ url, credentials: credentialsFrom(account).credentials });
   const documented = [
     ...['$JS.API.STREAM.NAMES', '$JS.API.STREAM.INFO.orders', '$JS.ACK.>', 'orders'],
+    '$JS.API.STREAM.MSG.GET.orders',
     ...['INFO', 'MSG.NEXT'].map((action) => `$JS.API.CONSUMER.${action}.orders.workers`),
   ];
   const least = { pub: { allow: documented }, sub: { allow: ['_INBOX.>'] } };

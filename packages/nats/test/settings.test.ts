@@ -1,14 +1,12 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import { SettingsError } from '@acklast/core';
 import { service } from '@acklast/servers';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, type TestContext, test } from 'vitest';
 import { natsAdapter, natsPublisher } from '../src/index.js';
-import { group, subjectOn, take, texts } from './support.js';
+import { group, refusal, subjectOn, take, texts } from './support.js';
 
 const url = await service('nats');
-const refusal = (text: string) => ({
-  name: 'SettingsError',
-  message: expect.stringContaining(text),
-});
 
 describe.concurrent('what exists already', () => {
   test.for([
@@ -30,12 +28,6 @@ describe.concurrent('what exists already', () => {
     );
   });
 
-  test('order is refused on a durable that is not pinned', async (t) => {
-    const nats = await subjectOn(url, t);
-    await nats.open();
-    await expect(nats.open({ ordered: true })).rejects.toMatchObject(refusal('pinned_client'));
-  });
-
   test("an unfiltered durable is refused if it would read others' subjects", async (t) => {
     const nats = await subjectOn(url, t);
     await nats.addStream({ subjects: [nats.name, `${nats.name}.other`] });
@@ -46,6 +38,7 @@ describe.concurrent('what exists already', () => {
   test.for([
     [{ storage: 'memory' }, 'storage memory'],
     [{ persist_mode: 'async' }, 'persist_mode async'],
+    [{ discard: 'new', max_msgs_per_subject: 5 }, 'discard new, yet evicts unread messages'],
   ] as const)('a stream with %j is refused unless trusted', async ([config, setting], t) => {
     const nats = await subjectOn(url, t);
     await nats.addStream(config);
@@ -54,6 +47,18 @@ describe.concurrent('what exists already', () => {
     await expect(nats.send(['x'])).rejects.toMatchObject(refused);
     await nats.send(['x'], { trustSource: true });
     expect(texts(await take(await nats.open({ trustSource: true }), 1))).toEqual(['x']);
+  });
+
+  test('a limit for each subject is safe with discard_new_per_subject', async (t) => {
+    const nats = await subjectOn(url, t);
+    await nats.addStream({
+      discard: 'new',
+      max_msgs_per_subject: 1,
+      discard_new_per_subject: true,
+    });
+    await expect(nats.send(['kept', 'refused'])).rejects.toThrow('per subject exceeded');
+    expect(texts(await take(await nats.open(), 1))).toEqual(['kept']);
+    expect(nats.warnings).toEqual([]);
   });
 
   test('a stream that would hide some of the subject is refused', async (t) => {
@@ -94,6 +99,26 @@ test.for([
   { tls: { cert: 'not a certificate', key: 'not a key' } },
 ])('%j is refused before any connection', (settings) => {
   expect(() => natsAdapter.source({ url, name: 'orders', ...settings })).toThrow(SettingsError);
+});
+
+/** A server that only greets, and answers pings. */
+async function greeter(info: object, { onTestFinished }: TestContext) {
+  const server = createServer((socket) => {
+    socket.on('error', () => undefined).write(`INFO ${JSON.stringify(info)}\r\n`);
+    socket.on('data', (data) => data.includes('PING') && socket.write('PONG\r\n'));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  return `nats://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+test.for([
+  { version: '2.9.25' },
+  { version: '2.10.17', cluster: 'c' },
+  { version: '2.10.25', cluster: 'c' },
+])('a server that says %j is refused by name', async (info, t) => {
+  const publisher = natsPublisher({ url: await greeter(info, t), name: 'orders' });
+  await expect(publisher.publish([])).rejects.toMatchObject(refusal(`NATS ${info.version} `));
 });
 
 test('a publisher takes no wildcard', () => {

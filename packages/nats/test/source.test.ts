@@ -1,6 +1,6 @@
 import { SettingsError } from '@acklast/core';
 import { service, waitFor } from '@acklast/servers';
-import { nanos } from '@nats-io/transport-node';
+import { MsgHdrsImpl, nanos } from '@nats-io/transport-node';
 import { describe, expect, test } from 'vitest';
 import { acknowledge, breakage, group, numbers, subjectOn, take, texts } from './support.js';
 
@@ -105,6 +105,15 @@ describe.concurrent('consuming', () => {
     expect((await breakage(subscription)).message).toContain('raise its max_bytes');
   });
 
+  test('a header that the client cannot parse does not stop the reading', async (t) => {
+    const nats = await subjectOn(url, t);
+    const subscription = await nats.open();
+    const headers = MsgHdrsImpl.fromRecord({ 'two words': ['x'] });
+    await nats.client.request(nats.name, 'odd', { headers, timeout: 30_000 });
+    await nats.send(['next']);
+    expect(texts(await take(subscription, 2))).toEqual(['odd', 'next']);
+  });
+
   test('uses the stream that covers the subject, and reads only that subject', async (t) => {
     const nats = await subjectOn(url, t);
     await nats.addStream({ subjects: [`${nats.name}.>`] });
@@ -155,22 +164,6 @@ describe.concurrent('losing the consumer', () => {
     await expect(acknowledge(stale, old)).rejects.toThrow(/made again|not found/);
     await stale.close();
     expect((await nats.info()).num_ack_pending).toBe(1);
-  });
-
-  test('latest skips the history, but not what came after, if the consumer is lost', async (t) => {
-    const nats = await subjectOn(url, t);
-    await nats.send(['history']);
-    const source = nats.source({ from: 'latest', prefetch: 1 });
-    const first = await nats.open(source);
-    await nats.send(['unsettled', 'unread']);
-    expect(texts(await take(first, 1))).toEqual(['unsettled']);
-    await nats.manager.consumers.delete(nats.name, group);
-    expect((await breakage(first)).message).toContain('consumer not found');
-    await first.close();
-    const second = await nats.open(source);
-    expect(texts(await take(second, 1))).toEqual(['unsettled']);
-    expect(await second.backlog()).toBe(2);
-    expect(nats.warnings).toEqual([]);
   });
 });
 

@@ -1,8 +1,17 @@
-import type { Delivery, Settled, Source, SourceSettings, Subscription } from '@acklast/core';
+import {
+  type Delivery,
+  type Role,
+  type Roster,
+  SettingsError,
+  type Settled,
+  type Source,
+  type SourceSettings,
+  type Subscription,
+} from '@acklast/core';
 import { service, uniqueName, waitFor } from '@acklast/servers';
 import { jetstreamManager } from '@nats-io/jetstream';
-import { connect } from '@nats-io/transport-node';
-import type { TestContext } from 'vitest';
+import { connect, createInbox, type Msg } from '@nats-io/transport-node';
+import { expect, type TestContext } from 'vitest';
 import { natsPublisher, natsSource } from '../src/index.js';
 
 export const group = 'workers';
@@ -37,11 +46,59 @@ export async function breakage(subscription: Subscription) {
   throw new Error('the subscription did not break');
 }
 
+/** As the consume loop does: anything but a SettingsError is tried again. */
+export const retry = <T>(attempt: () => Promise<T>) =>
+  waitFor(
+    () =>
+      attempt().catch((error) => {
+        if (error instanceof SettingsError) throw error;
+      }),
+    { timeoutMs: 120_000, what: String(attempt) },
+  );
+
+export const refusal = (text: string) => ({
+  name: 'SettingsError',
+  message: expect.stringContaining(text),
+});
+
+/** What the workers of one database share. */
+export class Database {
+  readonly turns = new Map<string, Roster>();
+  readonly claims: string[] = [];
+  readonly roles: Role[] = [];
+  readonly #notes = new Map<string, string>();
+
+  roster(): Roster {
+    const roster: Roster = {
+      claim: async (place) => void this.claims.push(place),
+      takeTurn: async (name) => {
+        if (!this.turns.has(name)) this.turns.set(name, roster);
+        return this.turns.get(name) === roster;
+      },
+      endTurn: async (name) => void this.turns.delete(name),
+      report: (role) => void this.roles.push(role),
+      recall: async (name) => this.#notes.get(name),
+      remember: async (name, note) => void this.#notes.set(name, note),
+    };
+    return roster;
+  }
+
+  leave(roster: Roster) {
+    for (const [name, holder] of this.turns) if (holder === roster) this.turns.delete(name);
+  }
+}
+
+export type Subject = Awaited<ReturnType<typeof subjectOn>>;
+
 /** A subject of the test's own, with the plain client beside it for the server's view. */
-export async function subjectOn(url: string, { onTestFinished }: TestContext) {
+export async function subjectOn(
+  url: string,
+  { onTestFinished }: TestContext,
   // Such a subject is also the name of its stream.
-  const name = uniqueName('nats').replace('_', '-');
-  const client = await connect({ servers: url, maxReconnectAttempts: -1, reconnectTimeWait: 50 });
+  { name = uniqueName('nats').replace('_', '-'), database = new Database() } = {},
+) {
+  const servers = url.replace('nats://', '').split(',');
+  const client = await connect({ servers, maxReconnectAttempts: -1, reconnectTimeWait: 50 });
   const manager = await jetstreamManager(client, { timeout: 30_000, checkAPI: false });
   const warnings: string[] = [];
   const opened: { close(): Promise<void> }[] = [];
@@ -53,12 +110,51 @@ export async function subjectOn(url: string, { onTestFinished }: TestContext) {
 
   const source = (settings: Partial<SourceSettings> = {}) => natsSource({ url, name, ...settings });
   async function open(from: Source | Partial<SourceSettings> = {}) {
+    const roster = database.roster();
     const subscription = await ('open' in from ? from : source(from)).open({
       defaultGroup: group,
       warn: (message) => warnings.push(message),
+      roster,
     });
+    const close = subscription.close.bind(subscription);
+    subscription.close = () => close().then(() => database.leave(roster));
     opened.push(subscription);
     return subscription;
+  }
+  /** Settles messages until it has seen `last`, subscribing again as the loop does. */
+  async function readUpTo(
+    last: string,
+    from: Source | Partial<SourceSettings>,
+    current?: Subscription,
+  ) {
+    const signal = AbortSignal.timeout(120_000);
+    const seen: string[] = [];
+    let subscription = current;
+    while (!seen.includes(last)) {
+      signal.throwIfAborted();
+      subscription ??= await retry(() => open(from));
+      try {
+        const deliveries = await subscription.receive(1_000, signal);
+        seen.push(...texts(deliveries));
+        await acknowledge(subscription, deliveries);
+      } catch {
+        await subscription.close();
+        subscription = undefined;
+      }
+    }
+    await subscription?.close();
+    return seen;
+  }
+  /** Pulls as a worker that then dies or freezes. Resolves once it has `count` messages. */
+  async function strand(count: number, request = {}) {
+    const messages: Msg[] = [];
+    const reply = createInbox();
+    client.subscribe(reply, { callback: (_, each) => void (each.reply && messages.push(each)) });
+    const pull = JSON.stringify({ batch: count, ...request });
+    client.publish(`$JS.API.CONSUMER.MSG.NEXT.${name}.${group}`, pull, { reply });
+    await client.flush();
+    await waitFor(() => messages.length >= count);
+    return messages;
   }
   function publisher(settings: Partial<SourceSettings> = {}) {
     const made = natsPublisher({ url, name, ...settings });
@@ -74,7 +170,7 @@ export async function subjectOn(url: string, { onTestFinished }: TestContext) {
     manager.consumers.add(name, { durable_name: group, ack_policy: 'explicit', ...config });
 
   return {
-    ...{ name, client, manager, warnings },
-    ...{ source, open, publisher, send, info, pulling, addStream, addDurable },
+    ...{ name, client, manager, warnings, database },
+    ...{ source, open, readUpTo, strand, publisher, send, info, pulling, addStream, addDurable },
   };
 }

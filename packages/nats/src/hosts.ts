@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { connect, isIP, isIPv6 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { withSignal } from '@acklast/core';
+import type { NatsConnection } from '@nats-io/transport-node';
+
+/** How long a host has to itself before the next one is tried beside it. */
+const HEAD_START_MS = 500;
+
+export interface Host {
+  readonly host: string;
+  readonly port: number;
+  /** For a host that the cluster named: the name its certificate must hold, if it must have one. */
+  readonly advertised?: { readonly tlsName: string | undefined };
+}
+
+/** By URL, so that a publisher that first connects during an outage knows what the source learnt. */
+const advertised = new Map<string, ReadonlyMap<string, Host>>();
+
+export function addressOf({ host, port }: Host): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** The URL's hosts, and then the other members of their cluster. */
+export function knownHosts(url: string, listed: readonly Host[]): Host[] {
+  const addresses = new Set(listed.map(addressOf));
+  const members = [...(advertised.get(url)?.values() ?? [])];
+  return [...listed, ...members.filter((member) => !addresses.has(addressOf(member)))];
+}
+
+/** Notes the members that the server names, now and as they join. */
+export function learnHosts(url: string, connection: NatsConnection, tlsName?: string): void {
+  const members = new Map<string, Host>();
+  function learn(): void {
+    for (const address of connection.info?.connect_urls ?? []) {
+      const [, host, port] = /^\[?(.+?)\]?:(\d+)$/.exec(address) ?? [];
+      if (host === undefined) continue;
+      // As in NATS's own clients, a member known by address answers for the name that led to it.
+      const name = tlsName !== undefined && (isIP(tlsName) || !isIP(host)) ? host : tlsName;
+      members.set(address, { host, port: Number(port), advertised: { tlsName: name } });
+    }
+    if (members.size > 0) advertised.set(url, members);
+  }
+  learn();
+  void (async (): Promise<void> => {
+    for await (const status of connection.status()) if (status.type === 'update') learn();
+  })();
+}
+
+/**
+ * The first of the hosts to say anything. The client is given no other, because it tries hosts one
+ * by one, and never closes its socket to a server that accepts and then stays silent.
+ */
+export function firstToGreet(
+  hosts: readonly Host[],
+  timeoutMs: number,
+  onFailure: (host: Host, error: unknown) => void,
+): Promise<Host | undefined> {
+  return withSignal([], (over) => {
+    let mayStart: Promise<unknown> = Promise.resolve();
+    const attempts = hosts.map((host) => {
+      const started = mayStart;
+      const attempt = started.then(() => awaitGreeting(host, timeoutMs, over));
+      const failed = attempt.catch((error) => (over.aborted ? undefined : onFailure(host, error)));
+      const headStart = started.then(() => sleep(HEAD_START_MS, undefined, { ref: false }));
+      mayStart = Promise.race([failed.then((won) => won && headStart), headStart]);
+      return attempt;
+    });
+    return Promise.any(attempts).catch(() => undefined);
+  });
+}
+
+async function awaitGreeting(host: Host, timeoutMs: number, signal: AbortSignal): Promise<Host> {
+  signal.throwIfAborted();
+  const socket = connect({ host: host.host, port: host.port, timeout: timeoutMs });
+  socket.once('timeout', () => socket.destroy(new Error('timeout')));
+  socket.once('end', () => socket.destroy(new Error('the server closed the connection')));
+  try {
+    await once(socket, 'data', { signal });
+    return host;
+  } finally {
+    socket.destroy();
+  }
+}

@@ -1,0 +1,186 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ConsumerInfo } from '@nats-io/jetstream';
+import type { Link } from './connection.js';
+import { consumerTitle, leasesMs } from './durable.js';
+import { giveBack, type Held, type Room } from './held.js';
+import { ackSubjectFor, type NatsDelivery, positionOf } from './message.js';
+import type { Puller } from './puller.js';
+
+/** The most sequences to ask back at a takeover. Beyond that, waiting out the lease is quicker. */
+const MAX_RECALL = 500_000;
+/** Small, since the server fills a pull with new messages once it has no old one to send. */
+const SURVEY_PULL = 1_000;
+const SHORT_EXPIRY_MS = 1_000;
+const FIRST_PAUSE_MS = 50;
+const WARN_AFTER_MS = 30_000;
+
+/** A message that an earlier worker left. Its content is dropped if there is no room for it. */
+interface Leftover {
+  readonly sequence: number;
+  readonly ackSubject: string;
+  readonly size: number;
+  delivery: NatsDelivery | undefined;
+}
+
+export interface InOrderOptions extends Link {
+  readonly consumer: ConsumerInfo;
+  readonly held: Held;
+  readonly puller: Puller;
+  readonly signal: AbortSignal;
+  readConsumer(): Promise<ConsumerInfo>;
+  handOut(delivery: NatsDelivery): void;
+  warn(message: string): void;
+}
+
+/**
+ * Hands out no message while an earlier one is unsettled and not in hand. The server redelivers in
+ * no set order, so `takeOver` first finds all that is unacknowledged. From then on `isNext` checks
+ * that this worker sees every delivery, and if it does not, the next subscription starts afresh.
+ */
+export class InOrder {
+  readonly #options: InOrderOptions;
+  #lastDelivery = 0;
+  #lastSequence = 0;
+
+  constructor(options: InOrderOptions) {
+    this.#options = options;
+  }
+
+  /** Resolves when all that was left unacknowledged has been handed out, oldest first. */
+  async takeOver(): Promise<void> {
+    const { held, signal, handOut } = this.#options;
+    const leftovers = await this.#findLeftovers();
+    this.#lastSequence = leftovers.at(-1)?.sequence ?? 0;
+    if (leftovers.every(({ delivery }) => delivery)) {
+      for (const { delivery } of leftovers) handOut(delivery as NatsDelivery);
+      return;
+    }
+    for (const leftover of leftovers) leftover.delivery = undefined;
+    while (leftovers.length > 0) {
+      const room = await held.room(signal);
+      const portion = leftovers.splice(0, countFitting(leftovers, room));
+      for (const delivery of await this.#fetchAgain(portion, room)) handOut(delivery);
+    }
+  }
+
+  isNext(delivery: NatsDelivery): boolean {
+    const position = positionOf(delivery);
+    if (!this.#follows(position.delivery) || position.sequence <= this.#lastSequence) return false;
+    this.#lastSequence = position.sequence;
+    return true;
+  }
+
+  disorder(): Error {
+    const title = consumerTitle(this.#options.consumer);
+    return new Error(`${title} lost or repeated a delivery; starting again to keep order`);
+  }
+
+  /** Stays false after one miss. */
+  #follows(delivery: number): boolean {
+    this.#lastDelivery = delivery === this.#lastDelivery + 1 ? delivery : Number.NaN;
+    return !Number.isNaN(this.#lastDelivery);
+  }
+
+  async #findLeftovers(): Promise<Leftover[]> {
+    const { consumer, signal, readConsumer, warn } = this.#options;
+    const wholeLeaseMs = Math.max(...leasesMs(consumer.config)) * 1.25;
+    let warnAt = performance.now() + WARN_AFTER_MS;
+    let pauseMs = FIRST_PAUSE_MS;
+    for (;;) {
+      const state = await readConsumer();
+      // A frozen worker's open pull would take what is asked back. It expires within seconds.
+      if (state.num_waiting > 0) {
+        await sleep(4 * FIRST_PAUSE_MS, undefined, { signal });
+      } else {
+        const isRecalled = await this.#recall(state);
+        const leftovers = await this.#survey(state);
+        if (leftovers) return leftovers;
+        await sleep(isRecalled ? pauseMs : wholeLeaseMs, undefined, { signal });
+        pauseMs = Math.min(pauseMs * 2, wholeLeaseMs);
+      }
+      if (performance.now() > warnAt) {
+        warn(`waiting to keep order: another client reads or holds ${consumerTitle(consumer)}`);
+        warnAt = Number.POSITIVE_INFINITY;
+      }
+    }
+  }
+
+  /** Ends the pin and the leases of the worker before. This saves time, and order needs neither. */
+  async #recall(state: ConsumerInfo): Promise<boolean> {
+    const { connection, manager, puller } = this.#options;
+    const { stream_name: stream, name, config, ack_floor, delivered } = state;
+    if (puller.lacksPin) {
+      await manager.consumers.unpin(stream, name, config.priority_groups?.[0] ?? '');
+    }
+    const length = state.num_ack_pending > 0 ? delivered.stream_seq - ack_floor.stream_seq : 0;
+    if (length > MAX_RECALL) return false;
+    const subjects = Array.from({ length }, (_, index) => {
+      const sequence = ack_floor.stream_seq + 1 + index;
+      return ackSubjectFor(stream, name, { sequence, delivery: delivered.consumer_seq });
+    });
+    await giveBack(connection, subjects);
+    return true;
+  }
+
+  /**
+   * All that was unacknowledged in `state`, sorted, or undefined if that cannot be shown. No older
+   * message can become unacknowledged again, so as many different ones as it counted are all of them.
+   */
+  async #survey({ delivered, num_ack_pending }: ConsumerInfo): Promise<Leftover[] | undefined> {
+    const { held, puller, signal } = this.#options;
+    const room = await held.room(signal);
+    const found = new Map<number, Leftover>();
+    let bytes = 0;
+    let isSound = true;
+    const take = (delivery: NatsDelivery): void => {
+      const { ackSubject, size } = delivery;
+      const { sequence, delivery: count } = positionOf(delivery);
+      if (!this.#follows(count) || sequence > delivered.stream_seq) isSound = false;
+      bytes += size;
+      const fits = num_ack_pending <= room.messages && bytes <= room.bytes;
+      found.set(sequence, { sequence, ackSubject, size, delivery: fits ? delivery : undefined });
+    };
+    this.#lastDelivery = delivered.consumer_seq;
+    while (isSound && found.size < num_ack_pending) {
+      signal.throwIfAborted();
+      const messages = Math.min(num_ack_pending - found.size, SURVEY_PULL);
+      if ((await puller.pull({ ...room, messages }, take, SHORT_EXPIRY_MS)) === 0) isSound = false;
+    }
+    return isSound ? [...found.values()].sort((a, b) => a.sequence - b.sequence) : undefined;
+  }
+
+  /** Later leftovers come too as their leases end. They are dropped, and asked for in their turn. */
+  async #fetchAgain(portion: readonly Leftover[], room: Room): Promise<NatsDelivery[]> {
+    const { connection, puller, signal } = this.#options;
+    const missing = new Map(portion.map((leftover) => [leftover.sequence, leftover]));
+    let isSound = true;
+    const take = (delivery: NatsDelivery): void => {
+      const { sequence, delivery: count } = positionOf(delivery);
+      if (!this.#follows(count) || sequence > this.#lastSequence) isSound = false;
+      const leftover = missing.get(sequence);
+      if (leftover) leftover.delivery = delivery;
+      missing.delete(sequence);
+    };
+    await giveBack(
+      connection,
+      portion.map(({ ackSubject }) => ackSubject),
+    );
+    while (missing.size > 0) {
+      signal.throwIfAborted();
+      const hadPin = !puller.lacksPin;
+      const count = await puller.pull({ ...room, messages: missing.size }, take, SHORT_EXPIRY_MS);
+      const pinLapsed = hadPin && puller.lacksPin;
+      if (!isSound || (count === 0 && !pinLapsed)) throw this.disorder();
+    }
+    return portion.map(({ delivery }) => delivery as NatsDelivery);
+  }
+}
+
+function countFitting(leftovers: readonly Leftover[], room: Room): number {
+  let bytes = 0;
+  const firstOver = leftovers.findIndex(({ size }, index) => {
+    bytes += size;
+    return index === room.messages || bytes > room.bytes;
+  });
+  return firstOver < 0 ? leftovers.length : Math.max(firstOver, 1);
+}
