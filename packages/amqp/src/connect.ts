@@ -7,8 +7,12 @@ import {
 } from '@acklast/core';
 import { type ChannelModel, connect, credentials } from 'amqplib';
 import { Link } from './link.js';
+import { firstToSucceed } from './race.js';
+import { refuseOldServer } from './safety.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+/** How long a silent host has to itself before the next is tried as well. */
+const HEAD_START_MS = 1000;
 const SET_UP_TIMEOUT_MS = 30_000;
 const DEFAULT_LEASE_MS = 30_000;
 /** RabbitMQ drops a connection after at most this many silent heartbeat periods. */
@@ -19,13 +23,16 @@ const TLS_REFUSAL =
 
 type Host = ServerUrl['hosts'][number];
 
-/** Opens connections to the first host of a URL that answers. */
+/** Opens connections to whichever host of a URL answers. */
 export class Connector {
   readonly description: string;
+  readonly virtualHost: string;
+  /** Each host with its port, sorted. */
+  readonly addresses: readonly string[];
   readonly #settings: BrokerSettings;
   readonly #url: ServerUrl;
   readonly #heartbeatSeconds: number;
-  #hasConnected = false;
+  #lastHost: Host | undefined;
 
   constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS) {
     const { name } = settings;
@@ -41,13 +48,18 @@ export class Connector {
     if (!(leaseMs > 0)) throw new SettingsError(`leaseMs must be above 0, not ${leaseMs}`);
     this.#heartbeatSeconds = Math.min(Math.ceil(leaseMs / HEARTBEATS_PER_LEASE / 1000), 0xffff);
     this.description = `queue ${name} at ${this.#url.publicUrl}`;
+    this.virtualHost = this.#url.path || '/';
+    const usualPort = settings.tls || this.#url.scheme === 'amqps' ? 5671 : 5672;
+    this.addresses = this.#url.hosts
+      .map(({ host, port = usualPort }) => `${host.toLowerCase()}:${port}`)
+      .sort();
   }
 
   /** Connects and runs `setUp` under a deadline. Leaves nothing open if either fails. */
   async open<T>(setUp: (link: Link) => Promise<T>): Promise<T> {
-    const link = new Link(await this.#connectToAny());
-    this.#hasConnected = true;
+    const link = await this.#connectToAny();
     try {
+      refuseOldServer(link);
       return await link.within(SET_UP_TIMEOUT_MS, () => setUp(link));
     } catch (error) {
       await link.close();
@@ -55,19 +67,45 @@ export class Connector {
     }
   }
 
-  async #connectToAny(): Promise<ChannelModel> {
-    const failures: Error[] = [];
-    for (const host of this.#url.hosts) {
-      try {
-        return await this.#connectTo(host);
-      } catch (error) {
-        failures.push(this.#explain(error, host));
-      }
-    }
-    throw (
-      failures.find((failure) => failure instanceof SettingsError) ??
-      new Error(failures.map(describeError).join('; '))
+  /** Whether so many of the URL's hosts take connections that a queue can have a majority. */
+  async reachesHalf(): Promise<boolean> {
+    const { hosts } = this.#url;
+    // The caller is connected to one.
+    if (hosts.length <= 2) return true;
+    let reached = 0;
+    const tries = hosts.map(async (host) => {
+      await new Link(await this.#connectTo(host)).close();
+      if (++reached < hosts.length / 2) throw new Error('too few so far');
+    });
+    return Promise.any(tries).then(
+      () => true,
+      () => false,
     );
+  }
+
+  /** Begins after the host that was used last, since that one has most likely failed. */
+  async #connectToAny(): Promise<Link> {
+    const { hosts } = this.#url;
+    const first = this.#lastHost ? hosts.indexOf(this.#lastHost) + 1 : 0;
+    const tries = [...hosts.slice(first), ...hosts.slice(0, first)].map((host) => async () => {
+      const model = await this.#connectTo(host).catch((error: unknown) => {
+        throw this.#explain(error, host);
+      });
+      return { host, link: new Link(model) };
+    });
+    try {
+      const { host, link } = await firstToSucceed(tries, HEAD_START_MS, (late) =>
+        late.link.close(),
+      );
+      this.#lastHost = host;
+      return link;
+    } catch (error) {
+      const failures: unknown[] = (error as AggregateError).errors;
+      throw (
+        failures.find((failure) => failure instanceof SettingsError) ??
+        new Error(failures.map(describeError).join('; '))
+      );
+    }
   }
 
   #connectTo({ host, port }: Host): Promise<ChannelModel> {
@@ -99,7 +137,7 @@ export class Connector {
 
   #explain(error: unknown, { host, port }: Host): Error {
     const server = `RabbitMQ at ${host}${port ? `:${port}` : ''}`;
-    const { user = 'guest', path } = this.#url;
+    const { user = 'guest' } = this.#url;
     const text = describeError(error);
     const { code = '', reason = text } = error as { code?: string; reason?: string };
     if (TLS_REFUSAL.test(code)) {
@@ -113,8 +151,8 @@ export class Connector {
     if (text.startsWith('SASL mechanism')) return new SettingsError(`${server}: ${text}`);
     if (text.startsWith('Expected ConnectionOpenOk')) {
       // amqplib hides the reason. A virtual host that worked before is more likely restarting.
-      return new (this.#hasConnected ? Error : SettingsError)(
-        `${server} refused the virtual host "${path || '/'}"; ` +
+      return new (this.#lastHost ? Error : SettingsError)(
+        `${server} refused the virtual host "${this.virtualHost}"; ` +
           `check that it exists and that "${user}" may use it`,
       );
     }

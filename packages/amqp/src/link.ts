@@ -24,6 +24,10 @@ export class Link {
     });
   }
 
+  get version(): string {
+    return this.model.connection.serverProperties.version;
+  }
+
   get failure(): Error | undefined {
     return this.#failure;
   }

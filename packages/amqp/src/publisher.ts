@@ -2,6 +2,7 @@ import {
   type BrokerSettings,
   connectOnDemand,
   type OutgoingMessage,
+  PartlyConfirmedError,
   type Publisher,
   type PublisherConnection,
   SettingsError,
@@ -9,23 +10,26 @@ import {
 } from '@acklast/core';
 import type { ConfirmChannel } from 'amqplib';
 import { Connector } from './connect.js';
+import { ownDeclaration, readDeclaration } from './declaration.js';
 import type { Link } from './link.js';
 import { publishOptions } from './message.js';
-import { ACCESS_REFUSED, asRefusal, ensureQueue } from './queue.js';
+import { ensureQueue } from './queue.js';
+import { ACCESS_REFUSED, asRefusal } from './refusal.js';
+import { refuseUnsafeDestination } from './safety.js';
 
 /** How long RabbitMQ may take over one window of messages. */
 const CONFIRM_TIMEOUT_MS = 15_000;
 /** The most unconfirmed messages. The window refills when it is half empty. */
 const WINDOW = 8192;
 
-/** Publishes to a RabbitMQ queue. An existing queue of any kind is used as it is. */
+/** Publishes to a RabbitMQ queue. An existing one may be of any kind, unless it would drop messages. */
 export function amqpPublisher(settings: BrokerSettings): Publisher {
   const connector = new Connector(settings);
   let current: Link | undefined;
 
   const publisher = connectOnDemand(connector.description, () =>
     connector.open(async (link) => {
-      await ensureQueue(link, settings);
+      await prepareQueue(link, settings);
       const channel = await link.model.createConfirmChannel();
       current = link;
       return new ConfirmedConnection(link, channel, settings.name);
@@ -41,25 +45,31 @@ export function amqpPublisher(settings: BrokerSettings): Publisher {
   return { ...publisher, publish };
 }
 
+async function prepareQueue(link: Link, settings: BrokerSettings): Promise<void> {
+  const own = ownDeclaration(settings.ordered === true);
+  if ((await ensureQueue(link, settings, own)) !== 'found') return;
+  const { declaration } = await readDeclaration(link, settings.name, own);
+  if (declaration) refuseUnsafeDestination(link, settings.name, declaration);
+}
+
 class ConfirmedConnection implements PublisherConnection {
   readonly #link: Link;
   readonly #channel: ConfirmChannel;
   readonly #queue: string;
   readonly #progress = new Wakeup();
-  #unconfirmed = 0;
+  #unanswered = 0;
   #awaited = 0;
   #blockedBy: string | undefined;
+  /** Why no more is sent. The answers to what was sent before are still worth waiting for. */
+  #stoppedBy: unknown;
 
   constructor(link: Link, channel: ConfirmChannel, queue: string) {
     this.#link = link;
     this.#channel = channel;
     this.#queue = queue;
     link.dependOn(channel, () => this.#progress.notify());
-    // A return comes before the confirmation of the same message.
+    // A returned message is confirmed too, but only afterwards.
     channel.on('return', () => link.fail(new Error(`the queue "${queue}" no longer exists`)));
-    channel.on('nack', () =>
-      link.fail(new Error(`the queue "${queue}" refused a message; it may be full`)),
-    );
     link.model.on('blocked', (reason) => {
       this.#blockedBy = reason;
     });
@@ -69,36 +79,53 @@ class ConfirmedConnection implements PublisherConnection {
   }
 
   async publish(messages: readonly OutgoingMessage[]): Promise<void> {
-    for (const message of messages) {
-      if (this.#unconfirmed >= WINDOW) await this.#confirmDownTo(WINDOW / 2);
-      const body = toBuffer(message.payload);
-      this.#channel.sendToQueue(this.#queue, body, publishOptions(message), this.#onConfirm);
-      this.#unconfirmed += 1;
+    const confirmed = new Uint8Array(messages.length);
+    for (const [index, message] of messages.entries()) {
+      if (this.#unanswered >= WINDOW) await this.#awaitAnswers(WINDOW / 2);
+      if (this.#stoppedBy || this.#link.failure) break;
+      this.#send(message, confirmed, index);
     }
-    await this.#confirmDownTo(0);
+    await this.#awaitAnswers(0);
+    if (!confirmed.includes(0)) return;
+
+    const cause = this.#link.failure ?? this.#stoppedBy;
+    const refusal = asRefusal(cause);
+    if (refusal?.code === ACCESS_REFUSED) {
+      throw new SettingsError(`cannot publish to the queue "${this.#queue}": ${refusal.reason}`);
+    }
+    if (!confirmed.includes(1)) throw cause;
+    const unconfirmed = messages.filter((_, index) => !confirmed[index]);
+    throw new PartlyConfirmedError(cause, unconfirmed);
   }
 
   close(): Promise<void> {
     return this.#link.close();
   }
 
-  /** A refusal or a closed channel is no confirmation. Either one also fails the link. */
-  readonly #onConfirm = (error: unknown): void => {
-    if (error) return;
-    this.#unconfirmed -= 1;
-    if (this.#unconfirmed === this.#awaited) this.#progress.notify();
-  };
+  #send(message: OutgoingMessage, confirmed: Uint8Array, index: number): void {
+    const onAnswer = (error: unknown): void => {
+      if (error) {
+        this.#stoppedBy ??= new Error(
+          `the queue "${this.#queue}" refused a message; it may be full`,
+        );
+      } else if (!this.#link.failure) confirmed[index] = 1;
+      this.#unanswered -= 1;
+      if (this.#unanswered === this.#awaited) this.#progress.notify();
+    };
+    try {
+      const body = toBuffer(message.payload);
+      this.#channel.sendToQueue(this.#queue, body, publishOptions(message), onAnswer);
+      this.#unanswered += 1;
+    } catch (error) {
+      this.#stoppedBy = error;
+    }
+  }
 
-  async #confirmDownTo(unconfirmed: number): Promise<void> {
-    this.#awaited = unconfirmed;
+  async #awaitAnswers(unanswered: number): Promise<void> {
+    this.#awaited = unanswered;
     const timer = setTimeout(() => this.#giveUp(), CONFIRM_TIMEOUT_MS);
-    while (this.#unconfirmed > unconfirmed && !this.#link.failure) await this.#progress.wait();
+    while (this.#unanswered > unanswered && !this.#link.failure) await this.#progress.wait();
     clearTimeout(timer);
-    const { failure } = this.#link;
-    if (!failure) return;
-    const refusal = asRefusal(failure);
-    if (refusal?.code !== ACCESS_REFUSED) throw failure;
-    throw new SettingsError(`cannot publish to the queue "${this.#queue}": ${refusal.reason}`);
   }
 
   #giveUp(): void {

@@ -1,38 +1,141 @@
-import { SettingsError, type Source, type SourceSettings, type Subscription } from '@acklast/core';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Roster,
+  SettingsError,
+  type Source,
+  type SourceContext,
+  type SourceSettings,
+  type Subscription,
+} from '@acklast/core';
 import { Connector } from './connect.js';
+import { ownDeclaration, readDeclaration } from './declaration.js';
+import type { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import type { AmqpDelivery } from './message.js';
-import { ACCESS_REFUSED, asRefusal, ensureQueue, refuseUnlessSafe } from './queue.js';
-import { AmqpSubscription } from './subscription.js';
+import { ensureQueue } from './queue.js';
+import { refuseUnsafeSource } from './safety.js';
+import { POLL_MS, Standby } from './standby.js';
+import { AmqpSubscription, explain } from './subscription.js';
 
 const DEFAULT_PREFETCH = 20_000;
 /** The field has 16 bits, and 0 in it means no limit. */
 const MAX_PREFETCH = 65_535;
 
-/** Consumes a RabbitMQ queue. The queue is the group, so `group` and `from` have no effect. */
+/** Consumes a RabbitMQ queue. The queue is the group, so every `group` shares its messages. */
 export function amqpSource(settings: SourceSettings): Source {
   const connector = new Connector(settings, settings.leaseMs);
-  const { name, prefetch = DEFAULT_PREFETCH, trustSource = false } = settings;
+  const { name, prefetch = DEFAULT_PREFETCH } = settings;
   if (!Number.isInteger(prefetch) || prefetch < 1 || prefetch > MAX_PREFETCH) {
     throw new SettingsError(
       `prefetch must be a whole number from 1 to ${MAX_PREFETCH}, not ${prefetch}`,
     );
   }
+  const alone = loneRoster();
 
-  async function subscribe(link: Link): Promise<Subscription<AmqpDelivery>> {
-    const existed = await ensureQueue(link, settings);
-    if (existed && !trustSource) await refuseUnlessSafe(link, settings);
-    return AmqpSubscription.start(link, name, prefetch);
+  /** Returns whether the queue is new. */
+  async function prepareQueue(
+    link: Link,
+    ordered: boolean,
+    { warn }: SourceContext,
+  ): Promise<boolean> {
+    // Only a single active consumer is replaced while its node is dead, but it rules out sharing.
+    const own = ownDeclaration(settings.ordered ?? (ordered && connector.addresses.length > 1));
+    const presence = await ensureQueue(link, settings, own);
+    if (presence === 'created') return true;
+    if (presence === 'hidden') {
+      throw new SettingsError(
+        `cannot consume the queue "${name}": RabbitMQ ${link.version} does not let this user ` +
+          'count it; that takes the read permission, and on 4.2.6 and 4.3.0 configure too',
+      );
+    }
+    const reading = await readDeclaration(link, name, own);
+    await refuseUnsafeSource(link, settings, reading);
+    if (!ordered && reading.declaration?.['x-single-active-consumer']) {
+      warn(`the queue "${name}" has a single active consumer, so its workers do not share it`);
+    }
+    return false;
   }
 
-  function explain(error: unknown): never {
-    const refusal = asRefusal(error);
-    if (refusal?.code !== ACCESS_REFUSED || refusal.reason.includes('exclusive use')) throw error;
-    throw new SettingsError(`cannot consume the queue "${name}": ${refusal.reason}`);
+  /** A queue cannot be read from its end, but that is also its start while it is empty. */
+  async function fixStart(
+    roster: Roster,
+    group: string,
+    isEmpty: () => Promise<boolean>,
+  ): Promise<void> {
+    const note = `amqp start ${JSON.stringify([connector.virtualHost, name, group])}`;
+    if (await roster.recall(note)) return;
+    // Another worker may have found the queue empty in the meantime.
+    if (settings.from === 'latest' && !(await isEmpty()) && !(await roster.recall(note))) {
+      throw new SettingsError(
+        `--from latest (from) cannot skip the messages that are in the queue "${name}"; ` +
+          'purge the queue to skip them, or leave the setting out to apply them',
+      );
+    }
+    await roster.remember(note, 'started');
+  }
+
+  async function holdsNothing(gauge: Gauge): Promise<boolean> {
+    for (;;) {
+      const counts = await gauge.read();
+      if (counts) return counts.ready === 0;
+      if (await gauge.isVacant(() => connector.reachesHalf())) return true;
+      await sleep(POLL_MS);
+    }
+  }
+
+  async function subscribe(
+    link: Link,
+    context: SourceContext,
+  ): Promise<Subscription<AmqpDelivery>> {
+    const { roster = alone, defaultGroup, warn } = context;
+    const ordered = settings.ordered ?? context.ordered ?? false;
+    const isNew = await prepareQueue(link, ordered, context);
+    for (const address of connector.addresses) {
+      await roster.claim(
+        `the RabbitMQ queue "${name}" in "${connector.virtualHost}" at ${address}`,
+      );
+    }
+    const subscription = new AmqpSubscription(link, await link.model.createChannel(), name);
+    const { gauge } = subscription;
+    await fixStart(
+      roster,
+      settings.group ?? defaultGroup,
+      async () => isNew || holdsNothing(gauge),
+    );
+    const consume = (): Promise<void> => subscription.consume(prefetch);
+    if (ordered)
+      await new Standby({
+        queue: name,
+        connector,
+        link,
+        gauge,
+        roster,
+        warn,
+        isNew,
+        consume,
+      }).start();
+    else await consume().then(() => roster.report('active'));
+    return subscription;
   }
 
   return {
     description: connector.description,
-    open: () => connector.open(subscribe).catch(explain),
+    open: (context) =>
+      connector
+        .open((link) => subscribe(link, context))
+        .catch((error: Error) => Promise.reject(explain(error, name))),
+  };
+}
+
+/** For a source that is opened without a database. */
+function loneRoster(): Roster {
+  const notes = new Map<string, string>();
+  return {
+    claim: async () => {},
+    takeTurn: async () => true,
+    endTurn: async () => {},
+    report: () => {},
+    recall: async (name) => notes.get(name),
+    remember: async (name, note) => void notes.set(name, note),
   };
 }

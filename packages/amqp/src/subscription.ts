@@ -1,15 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Mailbox, type Settled, type Subscription } from '@acklast/core';
+import { Mailbox, SettingsError, type Settled, type Subscription } from '@acklast/core';
 import type { Channel, ConsumeMessage, Message } from 'amqplib';
+import { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import { type AmqpDelivery, toDelivery } from './message.js';
+import { ACCESS_REFUSED, asRefusal } from './refusal.js';
 import { ReadValve } from './socket.js';
 
 const MAX_HELD_BYTES = 64 * 1024 * 1024;
 const IN_TRANSIT_MS = 100;
+/** How many times to ask a queue that gives no counts. */
+const MAX_LOOKS = 10;
 
 /** One consumer on one channel, so that one acknowledgement can cover a whole batch. */
 export class AmqpSubscription implements Subscription<AmqpDelivery> {
+  readonly gauge: Gauge;
   readonly #link: Link;
   readonly #channel: Channel;
   readonly #queue: string;
@@ -19,20 +24,19 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   #held = 0;
   #ready = 0;
 
-  private constructor(link: Link, channel: Channel, queue: string) {
+  constructor(link: Link, channel: Channel, queue: string) {
     this.#link = link;
     this.#channel = channel;
     this.#queue = queue;
+    this.gauge = new Gauge(channel, queue);
     this.#valve = new ReadValve(link.socket, MAX_HELD_BYTES);
-    link.dependOn(channel, (error) => this.#mailbox.fail(error));
+    link.dependOn(channel, (error) => this.#mailbox.fail(explain(error, queue)));
   }
 
-  static async start(link: Link, queue: string, prefetch: number): Promise<AmqpSubscription> {
-    const channel = await link.model.createChannel();
-    const subscription = new AmqpSubscription(link, channel, queue);
-    await channel.prefetch(prefetch);
-    await channel.consume(queue, (message) => subscription.#accept(message), { noAck: false });
-    return subscription;
+  /** Until this is called, the subscription stands by. */
+  async consume(prefetch: number): Promise<void> {
+    await this.#channel.prefetch(prefetch);
+    await this.#channel.consume(this.#queue, (message) => this.#accept(message), { noAck: false });
   }
 
   receive(max: number, signal: AbortSignal): Promise<readonly AmqpDelivery[]> {
@@ -77,12 +81,26 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   }
 
   async #count(): Promise<number> {
-    if (this.#link.failure) throw this.#link.failure;
-    // Asked on the consumer's channel, the answer comes after the deliveries sent before it. No
-    // answer passes a shut valve, so then the last one stands.
-    if (!this.#valve.isShut) {
-      this.#ready = (await this.#channel.checkQueue(this.#queue)).messageCount;
+    for (let looks = 0; looks < MAX_LOOKS; looks++) {
+      if (this.#link.failure) throw this.#link.failure;
+      // Asked on the consumer's channel, the answer comes after the deliveries sent before it. No
+      // answer passes a shut valve, so then the last one stands.
+      if (this.#valve.isShut) return this.#ready + this.#held;
+      const counts = await this.gauge.read();
+      if (counts) {
+        this.#ready = counts.ready;
+        return this.#ready + this.#held;
+      }
+      await sleep(IN_TRANSIT_MS);
     }
-    return this.#ready + this.#held;
+    // A queue that does not say what it holds must not pass for an empty one.
+    return Math.max(this.#ready + this.#held, 1);
   }
+}
+
+/** A missing permission is a setting to mend. */
+export function explain(error: Error, queue: string): Error {
+  const refusal = asRefusal(error);
+  if (refusal?.code !== ACCESS_REFUSED || refusal.reason.includes('exclusive use')) return error;
+  return new SettingsError(`cannot consume the queue "${queue}": ${refusal.reason}`);
 }

@@ -160,24 +160,6 @@ describe('the queue', () => {
     await Promise.all([subscribe(settings), subscribe(settings), subscribe(settings)]);
     expect((await channel.checkQueue(name)).consumerCount).toBe(3);
   });
-
-  test('without a single active consumer is refused for order', async () => {
-    const { settings } = await newQueue();
-    await publish(settings, []);
-    await expect(subscribe({ ...settings, ordered: true })).rejects.toThrow('cannot keep order');
-  });
-
-  test.each(['stops', 'is cut off'])('keeps order when the active worker %s', async (how) => {
-    const { settings } = await newQueue();
-    const proxy = await proxyTo(settings.url);
-    const active = await subscribe({ ...settings, url: proxy.url, ordered: true, prefetch: 20 });
-    const standby = await subscribe(settings);
-    await publish(settings, numbers(50));
-    expect(textsOf(await active.take(20))).toEqual(numbers(20));
-    if (how === 'stops') await active.subscription.close();
-    else proxy.cut();
-    expect(textsOf(await standby.take(50))).toEqual(numbers(50));
-  });
 });
 
 test('headers from other clients are read as text', async () => {

@@ -1,0 +1,83 @@
+// How acklast declares a queue, and how it learns how an existing one was declared.
+import type { Link } from './link.js';
+import { attempt, NOT_FOUND, PRECONDITION_FAILED, type Refusal } from './refusal.js';
+
+type Value = string | number | boolean | undefined;
+
+/** A queue's arguments, with `durable` and `auto_delete`, by RabbitMQ's names for them. */
+export type Declaration = Readonly<Record<string, Value>>;
+
+/**
+ * Each lost connection counts as a delivery of all that it held, and RabbitMQ 4 drops a message
+ * after 20. Its word for no limit, -1, makes 3.13 drop a message at its first return.
+ */
+export const ENDLESS_DELIVERIES = 1_000_000_000;
+
+export function ownDeclaration(singleActive: boolean): Declaration {
+  return {
+    durable: true,
+    'x-queue-type': 'quorum',
+    'x-delivery-limit': ENDLESS_DELIVERIES,
+    // A policy that caps the queue's length would otherwise drop its oldest messages.
+    'x-overflow': 'reject-publish',
+    'x-single-active-consumer': singleActive || undefined,
+  };
+}
+
+export function declare(
+  link: Link,
+  name: string,
+  { durable, auto_delete, ...rest }: Declaration,
+): Promise<Refusal | undefined> {
+  const options = { durable: durable === true, autoDelete: auto_delete === true, arguments: rest };
+  return attempt(link, (channel) => channel.assertQueue(name, options));
+}
+
+/** `declaration` is there if it could be read. `reason` is RabbitMQ's first objection to ours. */
+export interface Reading {
+  readonly declaration?: Declaration;
+  readonly reason?: string | undefined;
+}
+
+/** More than there are arguments for RabbitMQ to compare. */
+const MAX_CORRECTIONS = 24;
+
+/**
+ * AMQP cannot read a queue's arguments, but declaring it otherwise is refused with one that
+ * differs. So this corrects `guess` until it is accepted. An argument that the queue's type does not
+ * have is never compared, and stays as guessed.
+ */
+export async function readDeclaration(
+  link: Link,
+  name: string,
+  guess: Declaration,
+): Promise<Reading> {
+  let declaration = guess;
+  let reason: string | undefined;
+  for (let corrections = 0; corrections < MAX_CORRECTIONS; corrections++) {
+    const refusal = await declare(link, name, declaration);
+    if (!refusal) return { declaration, reason };
+    if (refusal.code === NOT_FOUND) throw new Error(refusal.reason);
+    reason ??= refusal.reason;
+    const key = /inequivalent arg '([^']+)'/.exec(refusal.reason)?.[1];
+    if (refusal.code !== PRECONDITION_FAILED || !key) break;
+    const value = currentValue(refusal.reason, key, declaration[key]);
+    if (value === declaration[key]) break;
+    declaration = { ...declaration, [key]: value };
+  }
+  return { reason };
+}
+
+function currentValue(reason: string, key: string, sent: Value): Value {
+  if (reason.endsWith('but current is none')) return undefined;
+  const [, text, type] =
+    /but current is (?:the value )?'(.*?)'(?: of type '(\w+)')?$/.exec(reason) ?? [];
+  if (text === undefined) {
+    // A long name crowds the value out of the reply. These are acklast's other declarations.
+    if (key === 'x-delivery-limit') return -1;
+    return key === 'x-single-active-consumer' && !sent ? true : undefined;
+  }
+  if (type === 'longstr') return text;
+  if (text === 'true' || text === 'false') return text === 'true';
+  return /^-?\d+$/.test(text) ? Number(text) : text;
+}

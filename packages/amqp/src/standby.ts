@@ -1,0 +1,117 @@
+// Keeps order by letting one worker at a time be the queue's consumer. RabbitMQ puts a consumer's
+// messages back at the head before it stops counting that consumer, so a count of 0 is the fence.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Role, type Roster, type SourceContext, Wakeup } from '@acklast/core';
+import type { Connector } from './connect.js';
+import type { Counts, Gauge } from './gauge.js';
+import type { Link } from './link.js';
+
+export const POLL_MS = 100;
+const TURN_POLL_MS = 1000;
+const ROLE_WAIT_MS = 5000;
+/** How long a queue may give no counts, or stand still, before an operator should hear of it. */
+const PATIENCE_MS = 30_000;
+
+interface StandbyOptions {
+  readonly queue: string;
+  readonly connector: Connector;
+  readonly link: Link;
+  readonly gauge: Gauge;
+  readonly roster: Roster;
+  readonly warn: SourceContext['warn'];
+  /** A queue that was only just created has had no consumer. */
+  readonly isNew: boolean;
+  consume(): Promise<void>;
+}
+
+export class Standby {
+  readonly #options: StandbyOptions;
+  /** Held from the last look until the consumer counts. It has no hosts, as workers' URLs may differ. */
+  readonly #joining: string;
+  /** Held by the active worker, so that no blank can bring in a second. Another broker has its own. */
+  readonly #reading: string;
+  readonly #reported = new Wakeup();
+  #countedAt = performance.now();
+  #movedAt = performance.now();
+  #ready = 0;
+
+  constructor(options: StandbyOptions) {
+    const { queue, connector } = options;
+    this.#options = options;
+    this.#joining = `amqp joining ${JSON.stringify([connector.virtualHost, queue])}`;
+    this.#reading = `amqp reading ${JSON.stringify([connector.virtualHost, queue, connector.addresses])}`;
+  }
+
+  /**
+   * Resolves when the worker has a role, or has had some seconds to find one, and goes on to consume
+   * once no one else does. A failure after that breaks the link.
+   */
+  async start(): Promise<void> {
+    const running = this.#run();
+    running.catch((error: Error) => this.#options.link.fail(error));
+    await Promise.race([running, this.#reported.wait(AbortSignal.timeout(ROLE_WAIT_MS))]);
+  }
+
+  async #run(): Promise<void> {
+    const { connector, link, gauge, roster } = this.#options;
+    for (let { isNew } = this.#options; ; isNew = false) {
+      if (link.failure) throw link.failure;
+      const counts = await gauge.read();
+      const isFree = counts
+        ? counts.consumers === 0
+        : isNew || (await gauge.isVacant(() => connector.reachesHalf()));
+      if (isFree && (await this.#join({ trustBlank: !counts }))) break;
+      this.#watch(counts);
+      await sleep(POLL_MS);
+    }
+    // A worker that has died keeps this turn for some seconds, and the queue need not wait for that.
+    while (!link.failure && !(await roster.takeTurn(this.#reading))) {
+      await sleep(TURN_POLL_MS, undefined, { ref: false });
+    }
+  }
+
+  async #join({ trustBlank }: { trustBlank: boolean }): Promise<boolean> {
+    const { queue, gauge, roster, consume } = this.#options;
+    if (!(await roster.takeTurn(this.#joining))) return false;
+    const counts = await gauge.read();
+    const isFree = counts
+      ? counts.consumers === 0
+      : trustBlank && (await roster.takeTurn(this.#reading));
+    if (isFree) {
+      await consume();
+      this.#report('active');
+      // RabbitMQ says yes before the queue knows of the consumer, but answers this only afterwards.
+      const { consumers = 1 } = (await gauge.read()) ?? {};
+      if (consumers > 1) throw new Error(`another consumer has joined the queue "${queue}"`);
+    }
+    await roster.endTurn(this.#joining);
+    return isFree;
+  }
+
+  #report(role: Role): void {
+    this.#options.roster.report(role);
+    this.#reported.notify();
+  }
+
+  #watch(counts: Counts | undefined): void {
+    const { queue, warn } = this.#options;
+    const now = performance.now();
+    if (!counts) {
+      // The next connection goes to another host, which may be on the leader's side of a partition.
+      if (now - this.#countedAt > PATIENCE_MS)
+        throw new Error(`the queue "${queue}" has no leader`);
+      return;
+    }
+    if (counts.consumers > 0) this.#report('standby');
+    if (counts.ready === 0 || counts.ready < this.#ready) this.#movedAt = now;
+    this.#countedAt = now;
+    this.#ready = counts.ready;
+    if (now - this.#movedAt < PATIENCE_MS) return;
+    this.#movedAt = now;
+    warn(
+      `the queue "${queue}" is not getting shorter, and this worker stands by for its consumer; ` +
+        "if that consumer's RabbitMQ node has died, start the node or remove it from the cluster",
+      { ...counts },
+    );
+  }
+}
