@@ -18,7 +18,7 @@ export interface Target {
 export interface Aftermath {
   /** Starts at once, since events may not flow without it. */
   repair?(): Promise<unknown>;
-  /** Starts only once events flow again, which shows that others have taken over. */
+  /** Starts only once events and outcomes flow again, which shows that others have taken over. */
   restore?(): Promise<unknown>;
 }
 
@@ -32,6 +32,8 @@ interface Kind {
 
 /** Past the broker's lease and the worker's turn, even if another broker brings the same events. */
 const MIN_PAUSE_MS = 6000;
+/** Past the time that a cluster takes to give a silent node up, even one that no event needs. */
+const MIN_FREEZE_MS = 13_000;
 const NODES = 3;
 
 // A broker's node takes ten times as long to lose and regain as a worker, so it fails less often.
@@ -122,7 +124,7 @@ async function kill(node: Server): Promise<Aftermath> {
 
 async function freeze(node: Server): Promise<Aftermath> {
   await node.pause();
-  return { restore: node.resume };
+  return { repair: () => sleep(MIN_FREEZE_MS), restore: node.resume };
 }
 
 export interface Fault {

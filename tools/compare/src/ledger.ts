@@ -46,6 +46,19 @@ export class Ledger {
     );
   }
 
+  /** Makes a check of whether the outcomes that were unsent at its first answer have been sent. */
+  relayCheck(): () => Promise<boolean> {
+    let newest: number | undefined;
+    return () =>
+      this.#query('SELECT min(id)::int, max(id)::int FROM acklast.outbox').then(
+        ({ rows: [{ min, max }] }) => {
+          newest ??= max;
+          return min === null || min > Number(newest);
+        },
+        () => false,
+      );
+  }
+
   async endBackends(applicationName: string): Promise<void> {
     await this.#query(
       'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1',

@@ -63,31 +63,29 @@ export async function run(
   /** A node comes back while the workers' faults go on. */
   let restored: Promise<unknown> = Promise.resolve();
 
-  async function arrived(from: number, to: number, after: string): Promise<void> {
-    if (await poll(lanes, 50, () => ledger.has(from, to))) return;
+  async function expectFlow(what: string, hasFlowed: () => Promise<boolean>): Promise<void> {
+    if (await poll(lanes, 50, hasFlowed)) return;
     stalls++;
     const reported = lanes.map((lane) => lane.complaints()).join('; ');
-    say(
-      `stalled for ${PATIENCE_MS / 1000} s after ${after}. The workers last reported ${reported}`,
-    );
+    say(`stalled, waiting for ${what}. The workers last reported ${reported}`);
   }
 
   async function inflict(fault: Fault, from: number, to: number): Promise<void> {
+    const name = describeFault(fault);
     const lane = random.pick(lanes);
     const seat = await nextVictim(lane, fault);
     for (const other of lane.seats) if (other !== seat) other.worker.proceed();
     const { repair, restore } = await strike({ fault, lane, seat, ledger, postgres });
     seat.worker.proceed();
+
     const struckAt = performance.now();
-    const recovery = arrived(
-      from,
-      Math.min(to, workload.events + PROBE_EVENTS),
-      describeFault(fault),
-    );
-    const [recoveredAt] = await Promise.all([recovery.then(() => performance.now()), repair?.()]);
-    recoveriesMs.push(recoveredAt - struckAt);
-    const seconds = ((recoveredAt - struckAt) / 1000).toFixed(1);
-    say(`${from} events, ${describeFault(fault)}, recovered in ${seconds} s`);
+    const probeEnd = Math.min(to, workload.events + PROBE_EVENTS);
+    const recovery = expectFlow(`events after ${name}`, () => ledger.has(from, probeEnd));
+    const [ms] = await Promise.all([recovery.then(() => performance.now() - struckAt), repair?.()]);
+    recoveriesMs.push(ms);
+    if (restore) await expectFlow(`outcomes after ${name}`, ledger.relayCheck());
+    say(`${from} events, ${name}, recovered in ${(ms / 1000).toFixed(1)} s`);
+
     const restoring = restore?.();
     if (isOnServer(fault)) restored = Promise.resolve(restoring).then(() => lane.cluster.healthy());
     restored.catch(() => undefined); // Awaited before the next fault of a server.
@@ -110,7 +108,7 @@ export async function run(
         await traffic.sendUpTo(to);
         say(`${to} events`);
       }
-      await arrived(from, to, `event ${to}`);
+      await expectFlow(`events ${from} to ${to}`, () => ledger.has(from, to));
     }
     const elapsedMs = performance.now() - startedAt;
     say('counting');
