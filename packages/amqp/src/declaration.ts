@@ -1,4 +1,5 @@
 // How acklast declares a queue, and how it learns how an existing one was declared.
+import type { BrokerSettings } from '@acklast/core';
 import type { Link } from './link.js';
 import { attempt, NOT_FOUND, PRECONDITION_FAILED, type Refusal } from './refusal.js';
 
@@ -13,14 +14,18 @@ export type Declaration = Readonly<Record<string, Value>>;
  */
 export const ENDLESS_DELIVERIES = 1_000_000_000;
 
-export function ownDeclaration(singleActive: boolean): Declaration {
+/**
+ * Only a single active consumer is replaced while its node is dead. It also rules out sharing, so a
+ * queue gets one when order is asked for, or is likely to be wanted on a cluster.
+ */
+export function ownDeclaration({ ordered }: BrokerSettings, mayFailOver: boolean): Declaration {
   return {
     durable: true,
     'x-queue-type': 'quorum',
     'x-delivery-limit': ENDLESS_DELIVERIES,
     // A policy that caps the queue's length would otherwise drop its oldest messages.
     'x-overflow': 'reject-publish',
-    'x-single-active-consumer': singleActive || undefined,
+    'x-single-active-consumer': (ordered ?? mayFailOver) || undefined,
   };
 }
 

@@ -10,7 +10,7 @@ import {
 } from '@acklast/core';
 import type { ConfirmChannel } from 'amqplib';
 import { Connector } from './connect.js';
-import { ownDeclaration, readDeclaration } from './declaration.js';
+import { type Declaration, ownDeclaration, readDeclaration } from './declaration.js';
 import type { Link } from './link.js';
 import { publishOptions } from './message.js';
 import { ensureQueue } from './queue.js';
@@ -29,7 +29,7 @@ export function amqpPublisher(settings: BrokerSettings): Publisher {
 
   const publisher = connectOnDemand(connector.description, () =>
     connector.open(async (link) => {
-      await prepareQueue(link, settings);
+      await prepareQueue(link, settings, ownDeclaration(settings, connector.addresses.length > 1));
       const channel = await link.model.createConfirmChannel();
       current = link;
       return new ConfirmedConnection(link, channel, settings.name);
@@ -45,8 +45,7 @@ export function amqpPublisher(settings: BrokerSettings): Publisher {
   return { ...publisher, publish };
 }
 
-async function prepareQueue(link: Link, settings: BrokerSettings): Promise<void> {
-  const own = ownDeclaration(settings.ordered === true);
+async function prepareQueue(link: Link, settings: BrokerSettings, own: Declaration): Promise<void> {
   if ((await ensureQueue(link, settings, own)) !== 'found') return;
   const { declaration } = await readDeclaration(link, settings.name, own);
   if (declaration) refuseUnsafeDestination(link, settings.name, declaration);

@@ -13,6 +13,7 @@ import type { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import type { AmqpDelivery } from './message.js';
 import { ensureQueue } from './queue.js';
+import { loneRoster } from './roster.js';
 import { refuseUnsafeSource } from './safety.js';
 import { POLL_MS, Standby } from './standby.js';
 import { AmqpSubscription, explain } from './subscription.js';
@@ -38,8 +39,7 @@ export function amqpSource(settings: SourceSettings): Source {
     ordered: boolean,
     { warn }: SourceContext,
   ): Promise<boolean> {
-    // Only a single active consumer is replaced while its node is dead, but it rules out sharing.
-    const own = ownDeclaration(settings.ordered ?? (ordered && connector.addresses.length > 1));
+    const own = ownDeclaration(settings, ordered && connector.addresses.length > 1);
     const presence = await ensureQueue(link, settings, own);
     if (presence === 'created') return true;
     if (presence === 'hidden') {
@@ -124,18 +124,5 @@ export function amqpSource(settings: SourceSettings): Source {
       connector
         .open((link) => subscribe(link, context))
         .catch((error: Error) => Promise.reject(explain(error, name))),
-  };
-}
-
-/** For a source that is opened without a database. */
-function loneRoster(): Roster {
-  const notes = new Map<string, string>();
-  return {
-    claim: async () => {},
-    takeTurn: async () => true,
-    endTurn: async () => {},
-    report: () => {},
-    recall: async (name) => notes.get(name),
-    remember: async (name, note) => void notes.set(name, note),
   };
 }

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { SettingsError, type SourceSettings } from '@acklast/core';
+import type { SourceSettings } from '@acklast/core';
 import {
   createCertificates,
   type SecureServer,
@@ -9,7 +9,15 @@ import {
 } from '@acklast/servers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { amqpSource } from '../src/index.js';
-import { messagesOf, publish, publisherOf, subscribe, textsOf } from './support.js';
+import {
+  expectRefusal,
+  manage,
+  messagesOf,
+  publish,
+  publisherOf,
+  subscribe,
+  textsOf,
+} from './support.js';
 
 let server: SecureServer;
 beforeAll(async () => {
@@ -19,21 +27,10 @@ afterAll(() => server?.kill());
 
 const asAdmin = (): SourceSettings => ({ url: server.url, name: uniqueName('q'), tls: server.tls });
 
-async function manage(path: string, body: object) {
-  const { origin, username, password } = new URL(server.managementUrl ?? '');
-  const response = await fetch(`${origin}/api/${path}`, {
-    method: 'PUT',
-    headers: { authorization: `Basic ${btoa(`${username}:${password}`)}` },
-    body: JSON.stringify(body),
-  });
-  expect(response.ok).toBe(true);
-}
+const put = (path: string, body: object) => manage(server.managementUrl, 'PUT', path, body);
 
-async function expectRefusal(attempt: Promise<unknown>, text: string) {
-  const error = (await attempt.catch((thrown) => thrown)) as Error;
-  expect(error).toBeInstanceOf(SettingsError);
-  expect(error.message).toContain(text);
-  expect(error.message).not.toContain('\n');
+async function expectDiscreetRefusal(attempt: Promise<unknown>, text: string) {
+  const error = await expectRefusal(attempt, text);
   for (const secret of ['hunter2', server.users.admin.password]) {
     expect(inspect(error)).not.toContain(secret);
   }
@@ -51,9 +48,9 @@ describe('logging in', () => {
 
   test('works with any text in the user, password and virtual host', async () => {
     const [user, password, host] = ['é@:', 'p/ä%41#', 'a/%41 b'].map(encodeURIComponent);
-    await manage(`vhosts/${host}`, {});
-    await manage(`users/${user}`, { password: 'p/ä%41#', tags: '' });
-    await manage(`permissions/${host}/${user}`, { configure: '.*', read: '.*', write: '.*' });
+    await put(`vhosts/${host}`, {});
+    await put(`users/${user}`, { password: 'p/ä%41#', tags: '' });
+    await put(`permissions/${host}/${user}`, { configure: '.*', read: '.*', write: '.*' });
     const url = `amqps://${user}:${password}@${new URL(server.url).host}/${host}`;
     await expect(publish({ ...asAdmin(), url }, ['a'])).resolves.toBeUndefined();
   });
@@ -71,8 +68,8 @@ describe('logging in', () => {
     ],
   ])('with %s stops the start', async (_, text, change) => {
     const settings = { ...asAdmin(), ...(await change()) };
-    await expectRefusal(subscribe(settings), text);
-    await expectRefusal(publish(settings, []), text);
+    await expectDiscreetRefusal(subscribe(settings), text);
+    await expectDiscreetRefusal(publish(settings, []), text);
   });
 });
 
@@ -80,24 +77,34 @@ describe('permissions', () => {
   test('a user who may create nothing works on a trusted queue', async () => {
     const admin = asAdmin();
     const restricted = { ...admin, url: server.users.restricted.url };
-    await expectRefusal(subscribe(restricted), 'cannot create the queue');
+    await expectDiscreetRefusal(subscribe(restricted), 'cannot create the queue');
     await publish(admin, []);
     await publish(restricted, ['a']);
-    await expectRefusal(subscribe(restricted), '--trust-source');
+    await expectDiscreetRefusal(subscribe(restricted), '--trust-source');
 
     const { subscription, take } = await subscribe({ ...restricted, trustSource: true });
     expect(textsOf(await take(1))).toEqual(['a']);
     expect(await subscription.backlog()).toBe(1);
   });
 
+  test('a user who may not check a trusted stream is still refused it', async () => {
+    const admin = asAdmin();
+    await put(`queues/shop/${admin.name}`, {
+      durable: true,
+      arguments: { 'x-queue-type': 'stream' },
+    });
+    const restricted = { ...admin, url: server.users.restricted.url, trustSource: true };
+    await expectDiscreetRefusal(subscribe(restricted), 'is a stream');
+  });
+
   test('a user who may neither read nor write is told so', async () => {
     const admin = asAdmin();
     await publish(admin, []);
-    await manage('users/idle', { password: 'hunter2', tags: '' });
-    await manage('permissions/shop/idle', { configure: '.*', read: '^$', write: '^$' });
+    await put('users/idle', { password: 'hunter2', tags: '' });
+    await put('permissions/shop/idle', { configure: '.*', read: '^$', write: '^$' });
     const idle = { ...admin, url: server.url.replace(/\/\/.*@/, '//idle:hunter2@') };
-    await expectRefusal(subscribe(idle), 'cannot consume');
-    await expectRefusal(publish(idle, ['a']), 'cannot publish');
+    await expectDiscreetRefusal(subscribe(idle), 'cannot consume');
+    await expectDiscreetRefusal(publish(idle, ['a']), 'cannot publish');
   });
 });
 

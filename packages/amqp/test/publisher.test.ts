@@ -1,6 +1,9 @@
-import { SettingsError } from '@acklast/core';
-import { expect, test } from 'vitest';
+import { PartlyConfirmedError, SettingsError } from '@acklast/core';
+import { managementUrl } from '@acklast/servers';
+import { expect, onTestFinished, test } from 'vitest';
 import {
+  expectRefusal,
+  manage,
   messagesOf,
   newQueue,
   numbers,
@@ -57,10 +60,61 @@ test('an unroutable message is a failure, and the next call makes the queue agai
   expect(await ready()).toBe(1);
 });
 
-test('a message that a full queue refuses is a failure', async () => {
+test('only what a full queue refuses is left to send again', async () => {
+  const { settings, channel, name, ready } = await newQueue();
+  await channel.assertQueue(name, { maxLength: 2, overflow: 'reject-publish' });
+  const messages = messagesOf(numbers(5));
+  const error = await publisherOf(settings)
+    .publish(messages)
+    .catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(PartlyConfirmedError);
+  expect(error.message).toContain('refused a message');
+  expect(error.unconfirmed).toEqual(messages.slice(2));
+  expect(await ready()).toBe(2);
+});
+
+test('what went before a message that cannot be sent is not sent again', async () => {
+  const { settings } = await newQueue();
+  const messages = [{ payload: 'a' }, { payload: 'b', key: 'k'.repeat(70_000) }, { payload: 'c' }];
+  await expect(publisherOf(settings).publish(messages)).rejects.toMatchObject({
+    unconfirmed: messages.slice(1),
+  });
+});
+
+test.each([
+  { 'x-max-length': 2 },
+  { 'x-max-length-bytes': 2, 'x-overflow': 'drop-head', 'x-dead-letter-exchange': '' },
+  { 'x-queue-type': 'quorum', 'x-max-length': 2, 'x-message-ttl': 600_000 },
+  { 'x-queue-type': 'quorum', 'x-max-length': 2, 'x-overflow': 'reject-publish-dlx' },
+])('a queue that makes room by dropping is refused: %j', async (declared) => {
   const { settings, channel, name } = await newQueue();
-  await channel.assertQueue(name, { maxLength: 1, overflow: 'reject-publish' });
-  await expect(publish(settings, numbers(3))).rejects.toThrow('refused a message');
+  await channel.assertQueue(name, { arguments: declared });
+  await expectRefusal(publish(settings, numbers(5)), 'x-overflow is reject-publish');
+});
+
+test('a policy that caps a created queue makes it refuse, and not drop', async () => {
+  const { settings, name } = await newQueue();
+  const [api, path] = [await managementUrl(), `policies/%2F/${name}`];
+  await manage(api, 'PUT', path, { pattern: `^${name}$`, definition: { 'max-length': 2 } });
+  onTestFinished(() => manage(api, 'DELETE', path));
+  const publisher = publisherOf(settings);
+  const fill = async () => {
+    for (const message of messagesOf(numbers(100))) await publisher.publish([message]);
+  };
+  await expect(fill()).rejects.toThrow('refused a message');
+  expect(textsOf(await (await subscribe(settings)).take(2))).toEqual(['0', '1']);
+});
+
+test('the name of an exchange is refused, unless a queue has it too', async () => {
+  const { settings, channel, name, ready } = await newQueue();
+  await channel.assertExchange(name, 'fanout');
+  onTestFinished(async () => void (await channel.deleteExchange(name)));
+  await expectRefusal(publish(settings, ['a']), 'is an exchange');
+  await expectRefusal(subscribe(settings), 'is an exchange');
+
+  await channel.assertQueue(name);
+  await publish(settings, ['a']);
+  expect(await ready()).toBe(1);
 });
 
 test('a message past the limits is a failure that names them', async () => {

@@ -1,8 +1,20 @@
 import { SettingsError } from '@acklast/core';
-import { freePort, waitFor } from '@acklast/servers';
+import { uniqueName, waitFor } from '@acklast/servers';
 import { describe, expect, test } from 'vitest';
 import { amqpSource } from '../src/index.js';
-import { newQueue, numbers, proxyTo, publish, publisherOf, subscribe, textsOf } from './support.js';
+import {
+  expectRefusal,
+  formerPlain,
+  formerSingle,
+  newFleet,
+  newQueue,
+  numbers,
+  proxyTo,
+  publish,
+  publisherOf,
+  subscribe,
+  textsOf,
+} from './support.js';
 
 describe('acknowledging', () => {
   test('covers the settled prefix, and closing gives the rest back', async () => {
@@ -150,6 +162,33 @@ describe('the queue', () => {
     expect(textsOf(await take(1))).toEqual(['a']);
   });
 
+  test.each([formerPlain, formerSingle])(
+    'of 0.1.0 needs none, however long its name: %j',
+    async (declared) => {
+      const { settings, channel, name } = await newQueue({ name: uniqueName('q'.repeat(240)) });
+      await channel.assertQueue(name, { arguments: declared });
+      await publish(settings, ['a']);
+      expect(textsOf(await (await subscribe(settings)).take(1))).toEqual(['a']);
+    },
+  );
+
+  test.each([true, false])(
+    'is refused if it is a stream, with trustSource %s',
+    async (trustSource) => {
+      const { settings, channel, name } = await newQueue();
+      await channel.assertQueue(name, { arguments: { 'x-queue-type': 'stream' } });
+      await expectRefusal(subscribe({ ...settings, trustSource }), 'is a stream');
+    },
+  );
+
+  test('is refused to a second inbox, but not to a second group', async () => {
+    const { settings } = await newQueue();
+    const { join } = newFleet();
+    await join(settings);
+    await join({ ...settings, group: 'other' });
+    await expectRefusal(join(settings, 'payments'), 'is taken');
+  });
+
   test('is not created when that is turned off', async () => {
     const { settings } = await newQueue();
     await expect(subscribe({ ...settings, create: false })).rejects.toThrow(SettingsError);
@@ -162,6 +201,29 @@ describe('the queue', () => {
   });
 });
 
+describe('starting from the latest message', () => {
+  test('is refused while the queue holds earlier ones', async () => {
+    const { settings, ready } = await newQueue();
+    await publish(settings, ['old']);
+    await expectRefusal(newFleet().join({ ...settings, from: 'latest' }), '--from latest');
+    expect(await ready()).toBe(1);
+  });
+
+  test('on a drained queue fixes the start of that group', async () => {
+    const { settings } = await newQueue();
+    const { join } = newFleet();
+    const latest = { ...settings, from: 'latest', group: 'takeover' } as const;
+    await publish(settings, []);
+    const first = await join(latest);
+    await expect.poll(() => first.subscription.backlog(), { timeout: 30_000 }).toBe(0);
+    await first.subscription.close();
+
+    await publish(settings, ['new']);
+    await expectRefusal(join({ ...latest, group: 'another' }), '--from latest');
+    expect(textsOf(await (await join(latest)).take(1))).toEqual(['new']);
+  });
+});
+
 test('headers from other clients are read as text', async () => {
   const { settings, channel, name } = await newQueue();
   const { take } = await subscribe(settings);
@@ -169,15 +231,4 @@ test('headers from other clients are read as text', async () => {
   for (const key of keys) channel.sendToQueue(name, Buffer.alloc(0), { headers: { key } });
   const read = (await take(keys.length)).map(({ key }) => key);
   expect(read).toEqual(['é', '42', '7', undefined, undefined, '\0', '']);
-});
-
-test('the next host is tried, and none answering is worth another try', async () => {
-  const { settings, url } = await newQueue();
-  const { host } = new URL(url);
-  const dead = `127.0.0.1:${await freePort()}`;
-  await subscribe({ ...settings, url: url.replace(host, `${dead},${host}`) });
-
-  const error = await subscribe({ ...settings, url: url.replace(host, dead) }).catch((e) => e);
-  expect(error.message).toContain('ECONNREFUSED');
-  expect(error).not.toBeInstanceOf(SettingsError);
 });

@@ -1,21 +1,32 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect as connectTcp, createServer, type Socket } from 'node:net';
-import type { BrokerSettings, Delivery, Settled, SourceSettings } from '@acklast/core';
+import {
+  type BrokerSettings,
+  type Delivery,
+  type Role,
+  type Roster,
+  SettingsError,
+  type Settled,
+  type SourceContext,
+  type SourceSettings,
+} from '@acklast/core';
 import { service, uniqueName } from '@acklast/servers';
 import { connect } from 'amqplib';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { amqpPublisher, amqpSource } from '../src/index.js';
 
-const context = { defaultGroup: 'ledger', warn: () => {} };
+/** How version 0.1.0 declared a queue, without and with `ordered`. */
+export const formerPlain = { 'x-queue-type': 'quorum', 'x-delivery-limit': -1 };
+export const formerSingle = { ...formerPlain, 'x-single-active-consumer': true };
+
 export const numbers = (count: number) => Array.from({ length: count }, (_, n) => String(n));
 export const messagesOf = (texts: string[]) => texts.map((payload) => ({ payload }));
 export const textsOf = (deliveries: readonly Delivery[]) =>
   deliveries.map(({ payload }) => Buffer.from(payload ?? []).toString());
 
-/** An unused queue name on the shared server, and a plain client for the broker's own view. */
-export async function newQueue() {
-  const url = await service('amqp');
-  const name = uniqueName('amqp');
+/** An unused queue name, by default on the shared server, and a plain client for the broker's own view. */
+export async function newQueue({ url = '', name = uniqueName('amqp') } = {}) {
+  url ||= await service('amqp');
   const client = await connect(url, { noDelay: true });
   const channel = await client.createConfirmChannel();
   onTestFinished(async () => {
@@ -23,7 +34,8 @@ export async function newQueue() {
     await client.close();
   });
   const ready = async () => (await channel.checkQueue(name)).messageCount;
-  return { settings: { url, name }, url, name, channel, ready };
+  const consumers = async () => (await channel.checkQueue(name)).consumerCount;
+  return { settings: { url, name }, url, name, channel, ready, consumers };
 }
 
 export function publisherOf(settings: BrokerSettings) {
@@ -35,8 +47,12 @@ export function publisherOf(settings: BrokerSettings) {
 export const publish = (settings: BrokerSettings, texts: string[]) =>
   publisherOf(settings).publish(messagesOf(texts));
 
-export async function subscribe(settings: SourceSettings) {
-  const subscription = await amqpSource(settings).open(context);
+export async function subscribe(settings: SourceSettings, context?: Partial<SourceContext>) {
+  const subscription = await amqpSource(settings).open({
+    defaultGroup: 'ledger',
+    warn: () => {},
+    ...context,
+  });
   onTestFinished(() => subscription.close());
 
   async function take(count: number) {
@@ -55,13 +71,68 @@ export async function subscribe(settings: SourceSettings) {
   return { subscription, take, acknowledge };
 }
 
-/** Stands between a client and the server, to cut or silence the connections so far. */
-export async function proxyTo(serverUrl: string) {
+/** Stands in for the database that workers share. */
+export function newFleet() {
+  const turns = new Map<string, object>();
+  const claims = new Map<string, string>();
+  const notes = new Map<string, string>();
+
+  /** A worker that keeps order by default. */
+  async function join(settings: SourceSettings, inbox = 'ledger') {
+    const self: { role?: Role } = {};
+    const roster: Roster = {
+      async claim(place) {
+        if ((claims.get(place) ?? inbox) !== inbox) throw new SettingsError(`${place} is taken`);
+        claims.set(place, inbox);
+      },
+      takeTurn: async (name) => turns.set(name, turns.get(name) ?? self).get(name) === self,
+      endTurn: async (name) => void turns.delete(name),
+      report: (role) => Object.assign(self, { role }),
+      recall: async (name) => notes.get(name),
+      remember: async (name, note) => void notes.set(name, note),
+    };
+    const worker = await subscribe(settings, { ordered: true, roster });
+    function loseTurns() {
+      for (const [name, holder] of turns) if (holder === self) turns.delete(name);
+    }
+    return { ...worker, role: () => self.role, loseTurns };
+  }
+
+  return { join };
+}
+
+export async function expectRefusal(attempt: Promise<unknown>, text: string) {
+  const error = (await attempt.catch((thrown) => thrown)) as Error;
+  expect(error).toBeInstanceOf(SettingsError);
+  expect(error.message).toContain(text);
+  expect(error.message).not.toContain('\n');
+  return error;
+}
+
+/** Calls RabbitMQ's HTTP API, and returns what it answered. */
+export async function manage(apiUrl = '', method: string, path: string, body?: object) {
+  const { origin, username, password } = new URL(apiUrl);
+  const response = await fetch(`${origin}/api/${path}`, {
+    method,
+    headers: { authorization: `Basic ${btoa(`${username}:${password}`)}` },
+    body: JSON.stringify(body),
+  });
+  const text = await response.text();
+  expect(response.ok, text).toBe(true);
+  return text && JSON.parse(text);
+}
+
+/**
+ * Stands between a client and the server, to cut or silence the connections so far. `edit` may change
+ * the bytes that pass either way.
+ */
+export async function proxyTo(serverUrl: string, edit?: (bytes: Buffer) => void) {
   const url = new URL(serverUrl);
   const target = { host: url.hostname, port: Number(url.port), noDelay: true };
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connectTcp(target);
+    if (edit) for (const socket of [client, upstream]) socket.on('data', edit);
     client.pipe(upstream).pipe(client);
     for (const socket of [client, upstream]) sockets.add(socket.on('error', () => {}));
   });

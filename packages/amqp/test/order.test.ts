@@ -1,0 +1,101 @@
+import { StoreError } from '@acklast/core';
+import { waitFor } from '@acklast/servers';
+import { describe, expect, test } from 'vitest';
+import { loneRoster } from '../src/roster.js';
+import {
+  formerPlain,
+  formerSingle,
+  newFleet,
+  newQueue,
+  numbers,
+  proxyTo,
+  publish,
+  subscribe,
+  textsOf,
+} from './support.js';
+
+describe.each([
+  { kind: 'a new queue', declared: undefined },
+  { kind: 'a plain queue of 0.1.0', declared: formerPlain },
+  { kind: 'an ordered queue of 0.1.0', declared: formerSingle },
+  { kind: 'a trusted classic queue', declared: { 'x-queue-type': 'classic' }, trustSource: true },
+])('on $kind', ({ declared, trustSource }) => {
+  test('each worker takes over in order from one that stops, is cut off or goes silent', async () => {
+    const { settings, channel, name, ready } = await newQueue();
+    if (declared) await channel.assertQueue(name, { arguments: declared });
+    await publish(settings, numbers(100));
+    const { join } = newFleet();
+    async function start() {
+      const proxy = await proxyTo(settings.url);
+      const own = { url: proxy.url, trustSource, prefetch: 20, leaseMs: 6000 };
+      return { ...(await join({ ...settings, ...own })), ...proxy };
+    }
+
+    let active = await start();
+    for (const [round, end] of (['stop', 'cut', 'silence'] as const).entries()) {
+      const held = await active.take(20);
+      expect(textsOf(held)).toEqual(numbers(100).slice(round * 5, round * 5 + 20));
+      await active.acknowledge(held.slice(0, 5));
+      await active.take(5);
+      const standby = await start();
+      await waitFor(() => standby.role());
+      expect([active.role(), standby.role()]).toEqual(['active', 'standby']);
+      await expect.poll(ready).toBe(75 - round * 5);
+
+      active.loseTurns();
+      await (end === 'stop' ? active.subscription.close() : active[end]());
+      active = standby;
+    }
+    expect(textsOf(await active.take(20))).toEqual(numbers(35).slice(15));
+  });
+});
+
+test.each([0, 50])('of workers that start together on %d messages, one consumes', async (count) => {
+  const { settings, consumers } = await newQueue();
+  await publish(settings, numbers(count));
+  const { join } = newFleet();
+  const workers = await Promise.all(numbers(5).map(() => join({ ...settings, prefetch: 5 })));
+  await expect
+    .poll(() => workers.map(({ role }) => role()).sort(), { timeout: 30_000 })
+    .toEqual(['active', 'standby', 'standby', 'standby', 'standby']);
+  await expect.poll(consumers).toBe(1);
+});
+
+test('a standby answers for the backlog', async () => {
+  const { settings } = await newQueue();
+  await publish(settings, numbers(10));
+  const { join } = newFleet();
+  await (await join({ ...settings, prefetch: 4 })).take(4);
+  expect(await (await join(settings)).subscription.backlog()).toBe(6);
+});
+
+test('an active worker holds no turn that a worker on another broker needs', async () => {
+  const { settings } = await newQueue();
+  const taken = new Set<string>();
+  const roster = {
+    ...loneRoster(),
+    takeTurn: async (name: string) => !!taken.add(name),
+    endTurn: async (name: string) => void taken.delete(name),
+  };
+  await subscribe(settings, { ordered: true, roster });
+  const { host } = new URL(settings.url);
+  await expect.poll(() => [...taken]).toEqual([expect.stringContaining(host)]);
+});
+
+test('a queue that an ordered worker created can be shared without order', async () => {
+  const { settings, consumers } = await newQueue();
+  const { join } = newFleet();
+  await (await join(settings)).subscription.close();
+  await expect.poll(consumers).toBe(0);
+  await publish(settings, numbers(10));
+  const sharing = { ...settings, ordered: false, prefetch: 5 };
+  expect(textsOf(await (await join(sharing)).take(5))).toEqual(numbers(5));
+  expect(textsOf(await (await join(sharing)).take(5))).toEqual(numbers(10).slice(5));
+});
+
+test('a database that is away fails the opening with its own error', async () => {
+  const { settings } = await newQueue();
+  const away = new StoreError('the database is away');
+  const roster = { ...loneRoster(), takeTurn: () => Promise.reject(away) };
+  await expect(subscribe(settings, { ordered: true, roster })).rejects.toBe(away);
+});
