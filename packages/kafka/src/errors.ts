@@ -1,18 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError, SettingsError } from '@acklast/core';
-import { errorType, isRefusedLogin } from './kafkajs.js';
+import { describeError, SettingsError, StoreError } from '@acklast/core';
+import { errorType, isRefusedLogin } from './protocol/kafkajs.js';
 import type { Target } from './settings.js';
 
-/** What a cluster answers while a new topic or the first group is being set up. */
-const NOT_READY = [
-  'UNKNOWN_TOPIC_OR_PARTITION',
-  'LEADER_NOT_AVAILABLE',
-  'NOT_LEADER_FOR_PARTITION',
-  'OFFSET_NOT_AVAILABLE',
-  'GROUP_COORDINATOR_NOT_AVAILABLE',
-  'GROUP_LOAD_IN_PROGRESS',
-  'NOT_COORDINATOR_FOR_GROUP',
-];
+/** Long enough for a new topic, the first group or an election after a crash. */
 const READY_WITHIN_MS = 20_000;
 
 const SETTINGS_ADVICE: Record<string, string> = {
@@ -23,8 +14,8 @@ const SETTINGS_ADVICE: Record<string, string> = {
   INVALID_SESSION_TIMEOUT:
     "the lease must lie between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms",
   INVALID_GROUP_ID: 'the broker refuses this group name; choose another',
-  INCONSISTENT_GROUP_PROTOCOL:
-    'the group has members that cannot share it with acklast; stop them or choose another group',
+  GROUP_MAX_SIZE_REACHED:
+    "the group is full; run fewer workers or raise the broker's group.max.size",
 };
 
 const ADVICE: Record<string, string> = {
@@ -32,33 +23,52 @@ const ADVICE: Record<string, string> = {
   MESSAGE_TOO_LARGE: "a message is too large for the topic; raise the topic's max.message.bytes",
 };
 
-/** Repeats `step` for as long as the cluster says that it is not ready, within a deadline. */
-export async function whenReady<T>(step: () => Promise<T>): Promise<T> {
-  const deadline = Date.now() + READY_WITHIN_MS;
-  for (;;) {
+/** Whether trying again in place is of no use. */
+export function isFatal(error: unknown): boolean {
+  return isExplained(error) || settingToFix(error) !== undefined;
+}
+
+/** The wait before the next try, after so many failures in a row. */
+export function retryMs(failures: number): number {
+  return Math.min(25 * 2 ** failures, 400);
+}
+
+/** Repeats `step` until it succeeds, fails fatally, runs out of time or is stopped. */
+export async function persist<T>(
+  stop: AbortSignal,
+  step: () => Promise<T>,
+  withinMs = READY_WITHIN_MS,
+): Promise<T> {
+  const deadline = performance.now() + withinMs;
+  for (let failures = 1; ; failures++) {
+    stop.throwIfAborted();
     try {
       return await step();
     } catch (error) {
-      if (!NOT_READY.includes(errorType(error)) || Date.now() > deadline) throw error;
-      await sleep(50);
+      if (isFatal(error) || stop.aborted || performance.now() > deadline) throw error;
     }
+    await sleep(retryMs(failures));
   }
 }
 
 /** Turns any failure into one line, and into a `SettingsError` if trying again cannot help. */
-export function explain(error: unknown, target: Target): Error {
-  if (error instanceof SettingsError) return error;
-  const where = target.description;
-  const fix = error instanceof Error ? settingToFix(error, target) : undefined;
-  if (fix) return new SettingsError(`${where}: ${fix}`);
-  return new Error(`${where}: ${ADVICE[errorType(error)] ?? describeError(error)}`, {
+export function explain(error: unknown, { description, sasl }: Target): Error {
+  if (isExplained(error)) return error;
+  const fix = settingToFix(error, sasl?.mechanism);
+  if (fix) return new SettingsError(`${description}: ${fix}`);
+  return new Error(`${description}: ${ADVICE[errorType(error)] ?? describeError(error)}`, {
     cause: error,
   });
 }
 
-function settingToFix(error: Error, { sasl }: Target): string | undefined {
+function isExplained(error: unknown): error is Error {
+  return error instanceof SettingsError || error instanceof StoreError;
+}
+
+function settingToFix(error: unknown, mechanism = 'SASL'): string | undefined {
+  if (!(error instanceof Error)) return undefined;
   if (isRefusedLogin(error)) {
-    return `the ${sasl?.mechanism} login was refused; check the user, the password and the URL's ?sasl=`;
+    return `the ${mechanism} login was refused; check the user, the password and the URL's ?sasl=`;
   }
   const code = String((error as NodeJS.ErrnoException).code);
   if (/ALERT.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) {

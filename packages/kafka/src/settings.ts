@@ -7,13 +7,20 @@ import {
   SettingsError,
   type TlsSettings,
 } from '@acklast/core';
-import type { Address, Sasl } from './kafkajs.js';
+import { bearerLogin, OAUTHBEARER, type TokenCallback } from './protocol/bearer.js';
+import type { Address, Sasl } from './protocol/kafkajs.js';
 
 export const SCHEMES = ['kafka', 'kafkas'];
 const URL_OPTIONS = ['sasl', 'partitions'];
-const MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512'];
+const MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', OAUTHBEARER];
 const DEFAULT_PORT = 9092;
 const DEFAULT_PARTITIONS = 6;
+
+/** What Kafka adds to the settings of every broker. */
+export interface KafkaSettings {
+  /** Logs in with OAUTHBEARER, and again with a new token before the broker ends the session. */
+  readonly token?: TokenCallback | undefined;
+}
 
 /** A topic and the way to reach it. */
 export interface Target {
@@ -27,7 +34,7 @@ export interface Target {
   readonly partitions: number;
 }
 
-export function parseTarget(settings: BrokerSettings): Target {
+export function parseTarget(settings: BrokerSettings & KafkaSettings): Target {
   const url = parseServerUrl(settings.url, 'The broker URL');
   if (!SCHEMES.includes(url.scheme)) {
     throw new SettingsError('A Kafka URL starts with kafka:// or, for TLS, kafkas://');
@@ -43,11 +50,12 @@ export function parseTarget(settings: BrokerSettings): Target {
   }
   const { tls } = settings;
   const secure = url.scheme === 'kafkas' || tls !== undefined;
+  const description = `${url.publicUrl}/${settings.name}`;
   return {
-    description: `${url.publicUrl}/${settings.name}`,
+    description,
     seeds: url.hosts.map(({ host, port }) => ({ host, port: port ?? DEFAULT_PORT })),
     tls: secure ? parseTls(tls ?? {}) : undefined,
-    sasl: parseSasl(url, settings.password ?? url.password),
+    sasl: parseSasl(url, settings, description),
     topic: settings.name,
     create: settings.create ?? true,
     partitions: positive('partitions', Number(url.query.get('partitions') ?? DEFAULT_PARTITIONS)),
@@ -59,11 +67,24 @@ export function positive(setting: string, value: number): number {
   throw new SettingsError(`${setting} must be a whole number from 1 to ${2 ** 31 - 1}`);
 }
 
-function parseSasl({ user, query }: ServerUrl, password: string | undefined): Sasl | undefined {
-  if (user === undefined && password === undefined && !query.has('sasl')) return undefined;
-  const mechanism = query.get('sasl')?.toLowerCase() ?? 'plain';
+function parseSasl(
+  url: ServerUrl,
+  { token, password = url.password }: BrokerSettings & KafkaSettings,
+  description: string,
+): Sasl | undefined {
+  const { user, query } = url;
+  if ((user ?? password ?? token) === undefined && !query.has('sasl')) return undefined;
+  const mechanism = query.get('sasl')?.toLowerCase() ?? (token ? OAUTHBEARER : 'plain');
   if (!MECHANISMS.includes(mechanism)) {
     throw new SettingsError(`The Kafka URL's sasl option must be one of ${MECHANISMS.join(', ')}`);
+  }
+  if (token !== undefined && (typeof token !== 'function' || mechanism !== OAUTHBEARER)) {
+    throw new SettingsError(`token must be a function, and goes only with ?sasl=${OAUTHBEARER}`);
+  }
+  if (mechanism === OAUTHBEARER) {
+    const source = token ?? password;
+    if (source) return bearerLogin(source, description);
+    throw new SettingsError('An OAuth login needs a token callback, or a token as the password');
   }
   if (!user || !password) {
     throw new SettingsError('A Kafka login needs both a user in the URL and a password');

@@ -5,14 +5,13 @@ import { kafkaJava, waitFor } from '@acklast/servers';
 import type { KafkaMessage } from 'kafkajs';
 import { compressSync } from 'snappy';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { type KafkaDelivery, splitBatches } from '../src/batch-reader.js';
-import { BatchWriter } from '../src/batch-writer.js';
-import { Cluster } from '../src/cluster.js';
-import { decompress } from '../src/codecs.js';
 import { kafkaPublisher } from '../src/index.js';
-import { partitionFor } from '../src/partitioner.js';
-import { produceBatches } from '../src/requests.js';
-import { parseTarget } from '../src/settings.js';
+import { partitionFor } from '../src/publisher/partitioner.js';
+import { Producer } from '../src/publisher/producer.js';
+import { type KafkaDelivery, splitBatches } from '../src/records/batch-reader.js';
+import { BatchWriter } from '../src/records/batch-writer.js';
+import { decompress } from '../src/records/codecs.js';
+import { bareClient } from './internals.js';
 import { numbered, publish, sharedBroker, subscribe, text } from './support.js';
 
 const { url, kafka, admin, newTopic, producer } = await sharedBroker();
@@ -67,22 +66,21 @@ describe('reading', () => {
     const topic = newTopic();
     const consumer = await subscribe(topic);
     // kafkajs's producer takes minutes to build such a batch.
-    const { bytes } = new BatchWriter().encode(Array(150_000).fill({ payload: 'x' }), 0, 2e6);
-    const cluster = new Cluster(parseTarget(topic));
-    onTestFinished(() => cluster.close());
-    await produceBatches(await cluster.seed(), topic.name, [{ partition: 0, bytes }]);
+    const oneBatch = new Producer((await bareClient(topic)).topic, 2e6, new Map());
+    await oneBatch.publish(Array(150_000).fill({ payload: 'x' }));
     for (let step = 0; step < 3; step++) await consumer.settle(50_000);
     expect(await consumer.subscription.backlog()).toBe(0);
   });
 
   test('a batch cut short is left for the next fetch, and a damaged one is refused', () => {
     const { bytes } = new BatchWriter().encode([{ payload: 'intact' }], 0, 1000);
-    const split = (batches: Buffer) =>
-      splitBatches({ partition: 0, outOfRange: false, aborted: [], batches });
+    const split = (batches: Buffer) => splitBatches({ aborted: [], batches });
     for (let length = 0; length < bytes.length; length++) {
       expect(split(Buffer.concat([bytes, bytes.subarray(0, length)]))).toHaveLength(1);
     }
+    const intact = Buffer.from(bytes);
     bytes.write('broken', bytes.indexOf('intact'));
+    expect(split(Buffer.concat([intact, bytes, intact]))).toHaveLength(1);
     expect(() => split(bytes)).toThrow('checksum');
   });
 });

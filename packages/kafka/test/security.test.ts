@@ -1,7 +1,9 @@
+import { createHook } from 'node:async_hooks';
 import { inspect } from 'node:util';
 import type { SourceSettings } from '@acklast/core';
-import { createCertificates, startServer, uniqueName } from '@acklast/servers';
-import { afterAll, expect, test } from 'vitest';
+import { createCertificates, startServer, uniqueName, waitFor } from '@acklast/servers';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { kafkaPublisher } from '../src/index.js';
 import { publish, subscribe } from './support.js';
 
 const server = await startServer('kafka', { secure: true });
@@ -59,6 +61,61 @@ test.each([
   ['a login', { url: `kafkas://${host}`, tls }],
 ])('leaving out %s gets a hint', async (_, settings) => {
   await expect(subscribe({ name: 'orders', ...settings })).rejects.toThrow('expects TLS');
+});
+
+describe('OAUTHBEARER', () => {
+  const url = `kafkas://${host}`;
+  /** An unsigned JWT, which this broker takes. */
+  function tokenFor(seconds: number) {
+    const now = Date.now() / 1000;
+    const parts = [{ alg: 'none' }, { sub: admin.username, iat: now - 60, exp: now + seconds }];
+    return `${parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`;
+  }
+
+  test('takes the password as the token', async () => {
+    const name = uniqueName('oauth');
+    const settings = { url: `${url}?sasl=oauthbearer`, name, tls, password: tokenFor(600) };
+    await publish(settings, ['hello']);
+    expect(await (await subscribe(settings)).settle(1)).toEqual(['hello']);
+  });
+
+  test('renews its token on the same connections, and outlives several', async () => {
+    const lifeSeconds = 6;
+    const token = async () => ({ token: tokenFor(lifeSeconds), extensions: { pool: 'a' } });
+    const settings = { url, name: uniqueName('oauth'), tls, token };
+    const consumer = await subscribe(settings);
+    const publisher = kafkaPublisher(settings);
+    onTestFinished(() => publisher.close());
+    async function roundTrip() {
+      await publisher.publish([{ payload: 'hello' }]);
+      expect(await consumer.settle(1)).toEqual(['hello']);
+    }
+    await roundTrip();
+
+    let connections = 0;
+    const hook = createHook({ init: (_, type) => type === 'TCPWRAP' && connections++ }).enable();
+    onTestFinished(() => void hook.disable());
+    const secondHasExpired = Date.now() + 2 * lifeSeconds * 1000;
+    await waitFor(() => roundTrip().then(() => Date.now() > secondHasExpired));
+    // Without renewal each of six would be made again, twice. A stalled machine may lose a few.
+    expect(connections).toBeLessThan(6);
+  });
+
+  test('stops on a refused password, tries again after a callback, and shows neither', async () => {
+    const expired = tokenFor(-30);
+    const settings = { url: `${url}?sasl=oauthbearer`, name: uniqueName('oauth'), tls };
+    const down = () => Promise.reject(new Error('the issuer is down'));
+    for (const [login, name, advice] of [
+      [{ password: expired }, 'SettingsError', 'login was refused'],
+      [{ password: `${expired} x` }, 'SettingsError', 'malformed'],
+      [{ token: () => expired }, 'Error', 'login was refused'],
+      [{ token: down }, 'Error', 'the issuer is down'],
+    ] as const) {
+      const error = await subscribe({ ...settings, ...login }).catch((thrown) => thrown);
+      expect(error).toMatchObject({ name, message: expect.stringContaining(advice) });
+      expect(inspect(error, { depth: null })).not.toContain(expired);
+    }
+  });
 });
 
 test('a silent broker breaks the subscription, and closing does not wait for it', async () => {

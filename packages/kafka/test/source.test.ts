@@ -1,19 +1,13 @@
 import { createHook } from 'node:async_hooks';
 import { SettingsError } from '@acklast/core';
 import { freePort, uniqueName, waitFor } from '@acklast/servers';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { Cluster } from '../src/cluster.js';
-import { Group } from '../src/group.js';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Group } from '../src/client/group.js';
 import { kafkaSource } from '../src/index.js';
-import { parseTarget } from '../src/settings.js';
+import { bareClient } from './internals.js';
 import { numbered, publish, sharedBroker, subscribe, text } from './support.js';
 
-const { url, kafka, admin, newTopic, producer, committed, members } = await sharedBroker();
-
-async function deleteTopic(name: string) {
-  await admin.deleteTopics({ topics: [name] });
-  await waitFor(async () => !(await admin.listTopics()).includes(name));
-}
+const { url, admin, newTopic, deleteTopic, producer, committed, members } = await sharedBroker();
 
 describe('offsets', () => {
   test('move only as far as is acknowledged, and the rest comes again', async () => {
@@ -32,6 +26,30 @@ describe('offsets', () => {
     const second = await subscribe(topic);
     expect(await second.settle(6)).toEqual(numbered(10).slice(4));
     expect(await second.subscription.backlog()).toBe(0);
+  });
+
+  test('move into the middle of a later batch', async () => {
+    const topic = newTopic();
+    await publish(topic, numbered(5));
+    await publish(topic, numbered(5));
+    const consumer = await subscribe(topic);
+    await consumer.acknowledge((await consumer.take(10)).slice(0, 7));
+    expect(await committed(topic.name)).toEqual([7]);
+  });
+
+  test('that a transaction is about to change are waited for', async () => {
+    const topic = newTopic();
+    await publish(topic, numbered(10));
+    const client = await producer({ transactionalId: uniqueName('tx'), idempotent: true });
+    const transaction = await client.transaction();
+    const topics = [{ topic: topic.name, partitions: [{ partition: 0, offset: '7' }] }];
+    await transaction.sendOffsets({ consumerGroupId: topic.name, topics });
+    const asked = vi.spyOn(Group.prototype, 'committed');
+    onTestFinished(() => asked.mockRestore());
+    const opening = subscribe(topic);
+    await waitFor(() => asked.mock.settledResults.some(({ type }) => type === 'rejected'));
+    await transaction.commit();
+    expect(await (await opening).settle(3)).toEqual(['m7', 'm8', 'm9']);
   });
 
   test('latest is pinned at once, so a restart misses nothing', async () => {
@@ -72,11 +90,8 @@ describe('offsets', () => {
   test('past the end of the log resume at the earliest', async () => {
     const topic = newTopic();
     await publish(topic, numbered(3));
-    const cluster = new Cluster(parseTarget(topic));
-    onTestFinished(() => cluster.close());
-    const outsider = new Group(cluster, topic.name, 10_000);
-    await outsider.connect();
-    await outsider.commit(new Map([[0, 50]]));
+    const outsider = (await bareClient(topic)).group;
+    await outsider.commit(new Map([[0, { offset: 50, epoch: -1 }]]));
     const consumer = await subscribe(topic);
     expect(await consumer.settle(3)).toEqual(numbered(3));
     expect(consumer.warnings).toMatchObject([{ details: { offset: 50, earliest: 0 } }]);
@@ -205,21 +220,6 @@ describe('a group', () => {
     expect(await committed(topic.name)).toEqual([3]);
   });
 
-  test('can be shared with a kafkajs consumer during a takeover', async () => {
-    const topic = newTopic(2);
-    const consumer = await subscribe(topic);
-    const other = kafka.consumer({ groupId: topic.name, maxWaitTimeInMs: 100 });
-    onTestFinished(() => other.disconnect());
-    const theirs: unknown[] = [];
-    await other.subscribe({ topic: topic.name, fromBeginning: true });
-    await other.run({ eachMessage: async ({ message }) => void theirs.push(`${message.value}`) });
-    await waitFor(async () => (await members(topic.name)).length === 2);
-    await publish(topic, numbered(1000));
-    const ours = await consumer.settle(500);
-    await waitFor(() => theirs.length >= 500);
-    expect([...ours, ...theirs].toSorted()).toEqual(numbered(1000).toSorted());
-  });
-
   test('reads partitions added later from their start', async () => {
     const topic = newTopic();
     const consumer = await subscribe({ ...topic, from: 'latest' });
@@ -256,37 +256,55 @@ describe('a subscription', () => {
     expect(await take(16)).toHaveLength(16);
   });
 
-  test('breaks on a batch that it cannot read, and commits nothing past it', async () => {
-    const topic = newTopic();
+  test('holds up only the partition of a batch that it cannot read, and skips nothing', async () => {
+    const topic = newTopic(2);
     const consumer = await subscribe(topic);
-    const messages = Array(65).fill({ value: Buffer.alloc(1024 * 1024) });
-    await (await producer()).send({ topic: topic.name, messages, compression: 1 });
-    await expect(consumer.take(1)).rejects.toThrow(/offset 0 of partition 0: .*64 MiB/);
-    await consumer.subscription.close();
-    expect(await committed(topic.name)).toEqual([-1]);
+    const before = await members(topic.name);
+    const client = await producer();
+    const send = (partition: number, values: (string | Buffer)[]) => {
+      const messages = values.map((value) => ({ partition, value }));
+      return client.send({ topic: topic.name, messages, compression: 1 });
+    };
+    await send(0, ['before']);
+    await send(0, Array(65).fill(Buffer.alloc(1024 * 1024)));
+    await send(0, ['behind']);
+    await send(1, ['beside']);
+    expect((await consumer.settle(2)).toSorted()).toEqual(['before', 'beside']);
+    await waitFor(async () => {
+      expect(await consumer.subscription.receive(1, AbortSignal.timeout(50))).toEqual([]);
+      return consumer.warnings.length > 0;
+    });
+    expect(consumer.warnings[0]?.message).toMatch(/Partition 0 .* offset 1: .*64 MiB/);
+
+    await send(1, ['later']);
+    expect(await consumer.settle(1)).toEqual(['later']);
+    expect(await committed(topic.name)).toEqual([1, 2]);
+    expect(await consumer.subscription.backlog()).toBe(66);
+    expect(await members(topic.name)).toEqual(before);
   });
 
   test('breaks when its topic is deleted, and the next one skips nothing', async () => {
     const topic = { ...newTopic(), from: 'latest' as const };
     const source = kafkaSource(topic);
-    const first = await subscribe(topic, source);
+    const first = await subscribe(topic, { source });
     await deleteTopic(topic.name);
     await expect(first.take(1)).rejects.toThrow(topic.name);
     await first.subscription.close();
     await publish(topic, ['again']);
-    expect(await (await subscribe(topic, source)).settle(1)).toEqual(['again']);
+    expect(await (await subscribe(topic, { source })).settle(1)).toEqual(['again']);
   });
 
-  test("never commits a deleted topic's offsets to its replacement", async () => {
+  test("never reads a topic's replacement from the deleted one's offsets", async () => {
     const topic = { ...newTopic(), prefetch: 2 };
     await publish(topic, numbered(10));
     const consumer = await subscribe(topic);
     const held = await consumer.take(2);
     await deleteTopic(topic.name);
     await publish(topic, numbered(10, 'new'));
-    await expect(consumer.acknowledge(held)).rejects.toThrow(/created again|no longer exists/);
+    // It commits if it has not noticed yet.
+    await consumer.acknowledge(held).catch(() => undefined);
     await consumer.subscription.close();
-    expect(await committed(topic.name)).toEqual([-1]);
+    expect(await (await subscribe(topic)).settle(2)).toEqual(['new0', 'new1']);
   });
 });
 
@@ -335,6 +353,8 @@ describe('opening', () => {
     [{ url: 'kafka://localhost?partitions=0' }, 'partitions must'],
     [{ url: 'kafka://user:secret@localhost?sasl=gssapi' }, 'scram-sha-512'],
     [{ url: 'kafka://user@localhost' }, 'password'],
+    [{ url: 'kafka://localhost?sasl=oauthbearer' }, 'token callback'],
+    [{ url: 'kafka://localhost?sasl=plain', token: () => 'a' }, 'goes only with'],
     [{ name: 'two words' }, 'topic name'],
     [{ group: '' }, 'needs a name'],
     [{ prefetch: 0 }, 'prefetch must'],

@@ -1,14 +1,23 @@
-import type { Delivery, OutgoingMessage, Settled, SourceSettings } from '@acklast/core';
-import { service, uniqueName } from '@acklast/servers';
+import type {
+  Delivery,
+  OutgoingMessage,
+  Roster,
+  Settled,
+  Source,
+  SourceSettings,
+} from '@acklast/core';
+import { service, uniqueName, waitFor } from '@acklast/servers';
 import kafkajs from 'kafkajs';
 import { afterAll, onTestFinished } from 'vitest';
-import { kafkaPublisher, kafkaSource } from '../src/index.js';
+import { type KafkaSettings, kafkaPublisher, kafkaSource } from '../src/index.js';
+
+type Settings = SourceSettings & KafkaSettings;
 
 export const text = ({ payload }: Delivery) => payload && Buffer.from(payload).toString();
 export const numbered = (count: number, prefix = 'm') =>
   Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
-export async function publish(settings: SourceSettings, messages: (OutgoingMessage | string)[]) {
+export async function publish(settings: Settings, messages: (OutgoingMessage | string)[]) {
   const publisher = kafkaPublisher(settings);
   try {
     await publisher.publish(messages.map((m) => (typeof m === 'string' ? { payload: m } : m)));
@@ -18,10 +27,14 @@ export async function publish(settings: SourceSettings, messages: (OutgoingMessa
 }
 
 /** A subscription that ends with the test. */
-export async function subscribe(settings: SourceSettings, source = kafkaSource(settings)) {
+export async function subscribe(
+  settings: Settings,
+  { source = kafkaSource(settings), roster }: { source?: Source; roster?: Roster } = {},
+) {
   const warnings: { message: string; details?: object }[] = [];
   const subscription = await source.open({
     defaultGroup: settings.name,
+    roster,
     warn: (message, details) => warnings.push({ message, details }),
   });
   onTestFinished(() => subscription.close());
@@ -47,15 +60,33 @@ export async function subscribe(settings: SourceSettings, source = kafkaSource(s
   return { subscription, warnings, take, acknowledge, settle };
 }
 
-/** The shared broker as another client sees it. Each topic's group has the topic's name. */
-export async function sharedBroker() {
-  const url = await service('kafka');
-  const kafka = new kafkajs.Kafka({
-    brokers: [new URL(url).host],
+/** Stands for the database that workers share. */
+export function memoryRoster(claim: Roster['claim'] = async () => undefined): Roster {
+  const notes = new Map<string, string>();
+  const noTurns = () => Promise.reject(new Error('Kafka takes no turns'));
+  return {
+    claim,
+    takeTurn: noTurns,
+    endTurn: noTurns,
+    report: () => undefined,
+    recall: async (name) => notes.get(name),
+    remember: async (name, note) => void notes.set(name, note),
+  };
+}
+
+export function otherClient(url: string) {
+  return new kafkajs.Kafka({
+    brokers: url.replace('kafka://', '').split(','),
     logLevel: kafkajs.logLevel.NOTHING,
     connectionTimeout: 10_000,
     retry: { retries: 20, initialRetryTime: 50, maxRetryTime: 1000 },
   });
+}
+
+/** The shared broker as another client sees it. Each topic's group has the topic's name. */
+export async function sharedBroker() {
+  const url = await service('kafka');
+  const kafka = otherClient(url);
   const admin = kafka.admin();
   const topics: string[] = [];
   afterAll(async () => {
@@ -93,5 +124,10 @@ export async function sharedBroker() {
     return group?.state === 'Stable' ? group.members.map(({ memberId }) => memberId) : [];
   }
 
-  return { url, kafka, admin, newTopic, producer, committed, members };
+  async function deleteTopic(name: string) {
+    await admin.deleteTopics({ topics: [name] });
+    await waitFor(async () => !(await admin.listTopics()).includes(name));
+  }
+
+  return { url, kafka, admin, newTopic, deleteTopic, producer, committed, members };
 }

@@ -11,6 +11,8 @@ import { versions } from '../versions.js';
 export interface KafkaClusterOptions extends ClusterOptions {
   /** Takes a broker's port and returns the port, such as a proxy's, that clients are sent to. */
   advertise?(port: number): Promise<number>;
+  /** Takes the controller's port and returns the port by which one broker reaches it. */
+  reachController?(port: number, brokerId: number): Promise<number>;
 }
 
 const BROKER_IDS = [0, 1, 2];
@@ -29,16 +31,15 @@ export async function startCluster({
   config,
   version = versions.kafka,
   advertise = async (port) => port,
+  reachController = async (port) => port,
 }: KafkaClusterOptions = {}): Promise<Cluster> {
   const env = await install('kafka', version);
   const clusterId = newClusterId();
-  const controller = `${loopback}:${await freePort()}`;
+  const controllerPort = await freePort();
+  const controller = `${loopback}:${controllerPort}`;
 
   function files({ dir }: Site, own: Record<string, string | number>): Plan['files'] {
-    const site = {
-      'log.dirs': `${dir}/data`,
-      'controller.quorum.voters': `${CONTROLLER_ID}@${controller}`,
-    };
+    const site = { 'log.dirs': `${dir}/data` };
     const settings = configFile([everyNode, replicated, site, own, config]);
     return { ...loggingFiles, 'server.properties': settings };
   }
@@ -51,6 +52,7 @@ export async function startCluster({
       files: files(site, {
         'process.roles': 'controller',
         'node.id': CONTROLLER_ID,
+        'controller.quorum.voters': `${CONTROLLER_ID}@${controller}`,
         listeners: `CONTROLLER://${controller}`,
       }),
       script: `
@@ -62,6 +64,7 @@ export async function startCluster({
   async function brokerPlan(site: Site, id: number): Promise<Plan> {
     const port = await freePort();
     const client = `${loopback}:${await advertise(port)}`;
+    const voter = `${CONTROLLER_ID}@${loopback}:${await reachController(controllerPort, id)}`;
     const internal = `INTERNAL://${loopback}:${await freePort()}`;
     return {
       ...lifecycle,
@@ -71,6 +74,7 @@ export async function startCluster({
         ...files(site, {
           'process.roles': 'broker',
           'node.id': id,
+          'controller.quorum.voters': voter,
           listeners: `CLIENT://${loopback}:${port},${internal}`,
           'advertised.listeners': `CLIENT://${client},${internal}`,
         }),

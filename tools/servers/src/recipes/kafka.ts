@@ -72,10 +72,13 @@ function secureSettings(dir: string, { admin, restricted }: Security): Record<st
   const scram = `${modules}.scram.ScramLoginModule required;`;
   return {
     'listener.security.protocol.map': 'CLIENT:SASL_SSL,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT',
-    'sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512',
+    'sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER',
     'listener.name.client.plain.sasl.jaas.config': `${modules}.plain.PlainLoginModule required ${users.join(' ')};`,
     'listener.name.client.scram-sha-256.sasl.jaas.config': scram,
     'listener.name.client.scram-sha-512.sasl.jaas.config': scram,
+    // Takes an unsigned JWT whose `sub` is the user, and ends the session when that expires.
+    'listener.name.client.oauthbearer.sasl.jaas.config': `${modules}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`,
+    'listener.name.client.oauthbearer.connections.max.reauth.ms': '3600000',
     'listener.name.client.ssl.client.auth': 'required',
     'ssl.keystore.type': 'PEM',
     'ssl.keystore.location': `${dir}/server.pem`,

@@ -1,4 +1,5 @@
-import { type KafkaDelivery, type RecordBatch, RecordReader } from './batch-reader.js';
+import type { Mark } from '../client/offsets.js';
+import { type KafkaDelivery, type RecordBatch, RecordReader } from '../records/batch-reader.js';
 
 const UNREAD_BYTES = 8 * 1024 * 1024;
 const HELD_BYTES = 32 * 1024 * 1024;
@@ -11,19 +12,22 @@ const SPAN_BYTES = 256;
  */
 export interface Claim {
   readonly partition: number;
-  /** The next offset to fetch. */
-  position: number;
-  /** Everything below this offset is settled. */
-  settled: number;
-  committed: number;
+  /** Where to fetch from. */
+  position: Mark;
+  /** Everything before it is settled. */
+  settled: Mark;
+  /** What Kafka has, as far as this worker knows. */
+  committed: Mark | undefined;
 }
 
 /** One record batch on its way from the fetch to the acknowledgement. */
 interface Span {
   readonly claim: Claim;
   readonly batch: RecordBatch;
-  /** A fetch returns whole batches, so records below this offset may lead the first. */
-  readonly firstOffset: number;
+  /** Where its records that are not yet taken begin. A fetch may return earlier ones with them. */
+  from: Mark;
+  /** Where the claim stands once the span is finished. */
+  end: Mark;
   /** The memory that it keeps alive. */
   bytes: number;
   reader: RecordReader | undefined;
@@ -37,6 +41,7 @@ interface Span {
  */
 export class Window {
   readonly #prefetch: number;
+  readonly #onUnreadable: (claim: Claim, error: unknown) => void;
   readonly #spans: Span[] = [];
   /** The spans before this index have no record left to take. */
   #reading = 0;
@@ -46,8 +51,10 @@ export class Window {
   #bytes = 0;
   #held = 0;
 
-  constructor(prefetch: number) {
+  /** `onUnreadable` hears of a claim that was put back to a batch which would not decode. */
+  constructor(prefetch: number, onUnreadable: (claim: Claim, error: unknown) => void) {
     this.#prefetch = prefetch;
+    this.#onUnreadable = onUnreadable;
   }
 
   /** How many records are taken and not yet acknowledged. */
@@ -63,22 +70,14 @@ export class Window {
   /** Appends a partition's next batches and moves its position past them. */
   add(claim: Claim, batches: readonly RecordBatch[]): void {
     for (const batch of batches) {
-      if (batch.nextOffset <= claim.position) continue;
-      const bytes = batch.bytes.length + SPAN_BYTES;
-      this.#spans.push({
-        claim,
-        batch,
-        firstOffset: claim.position,
-        bytes,
-        reader: undefined,
-        unread: batch.count,
-        unacknowledged: 0,
-      });
-      claim.position = batch.nextOffset;
-      this.#unread += batch.count;
-      this.#bytes += bytes;
-      if (batch.count > 0) this.#unreadBytes += bytes;
+      if (batch.end.offset > claim.position.offset) this.#append(claim, batch);
     }
+    this.#release();
+  }
+
+  /** Moves a position either way. What was fetched before is still delivered, and settled first. */
+  jump(claim: Claim, to: Mark): void {
+    this.#append(claim, { bytes: Buffer.alloc(0), count: 0, end: to });
     this.#release();
   }
 
@@ -103,41 +102,87 @@ export class Window {
   acknowledge(deliveries: readonly KafkaDelivery[]): void {
     if (deliveries.length > this.#held) throw new Error('acknowledged more than was received');
     let done = 0;
+    let last: Span | undefined;
     for (const span of this.#spans) {
       if (done === deliveries.length) break;
       const count = Math.min(span.unacknowledged, deliveries.length - done);
       if (count === 0) continue;
       done += count;
       span.unacknowledged -= count;
-      span.claim.settled = (deliveries[done - 1] as KafkaDelivery).offset + 1;
+      last = span;
     }
     this.#held -= done;
     this.#release();
+    if (last && last === this.#spans[0]) {
+      last.claim.settled = after(deliveries.at(-1) as KafkaDelivery, last);
+    }
   }
 
   /** Drops the records not yet taken of claims that have ended. Held ones await their turn. */
   dropUnread(ended: (claim: Claim) => boolean): void {
     for (const span of this.#spans) {
-      if (span.unread === 0 || !ended(span.claim)) continue;
-      if (!span.reader) this.#unreadBytes -= span.bytes;
-      this.#unread -= span.unread;
-      span.unread = 0;
+      if (ended(span.claim)) this.#discard(span);
     }
     this.#release();
   }
 
+  #append(claim: Claim, batch: RecordBatch): void {
+    const { count, end } = batch;
+    const bytes = batch.bytes.length + SPAN_BYTES;
+    this.#spans.push({
+      claim,
+      batch,
+      from: claim.position,
+      end,
+      bytes,
+      reader: undefined,
+      unread: count,
+      unacknowledged: 0,
+    });
+    claim.position = end;
+    this.#unread += count;
+    this.#bytes += bytes;
+    if (count > 0) this.#unreadBytes += bytes;
+  }
+
+  #discard(span: Span): void {
+    if (span.unread > 0 && !span.reader) this.#unreadBytes -= span.bytes;
+    this.#unread -= span.unread;
+    span.unread = 0;
+  }
+
   #read(span: Span, deliveries: KafkaDelivery[], limit: number): void {
-    const reader = span.reader ?? this.#open(span);
     const before = deliveries.length;
+    const firstOffset = span.from.offset;
     let { unread } = span;
-    for (; unread > 0 && deliveries.length < limit; unread--) {
-      const delivery = reader.next();
-      if (delivery.offset >= span.firstOffset) deliveries.push(delivery);
+    let failure: unknown;
+    try {
+      const reader = span.reader ?? this.#open(span);
+      for (; unread > 0 && deliveries.length < limit; unread--) {
+        const delivery = reader.next();
+        if (delivery.offset >= firstOffset) deliveries.push(delivery);
+      }
+    } catch (error) {
+      failure = error;
     }
+    const taken = deliveries.length - before;
     this.#unread -= span.unread - unread;
-    this.#held += deliveries.length - before;
+    this.#held += taken;
     span.unread = unread;
-    span.unacknowledged += deliveries.length - before;
+    span.unacknowledged += taken;
+    if (taken > 0) span.from = after(deliveries.at(-1) as KafkaDelivery, span);
+    if (failure) this.#putBack(span, failure);
+  }
+
+  /** Forgets a partition's records from an unreadable one on, so that nothing settles past it. */
+  #putBack({ claim, from }: Span, failure: unknown): void {
+    for (const span of this.#spans.slice(this.#reading)) {
+      if (span.claim !== claim) continue;
+      this.#discard(span);
+      span.end = from;
+    }
+    claim.position = from;
+    this.#onUnreadable(claim, failure);
   }
 
   #open(span: Span): RecordReader {
@@ -154,11 +199,15 @@ export class Window {
     let finished = 0;
     for (const span of this.#spans) {
       if (span.unread > 0 || span.unacknowledged > 0) break;
-      span.claim.settled = Math.max(span.claim.settled, span.batch.nextOffset);
+      span.claim.settled = span.end;
       this.#bytes -= span.bytes;
       finished++;
     }
     this.#spans.splice(0, finished);
     this.#reading = Math.max(0, this.#reading - finished);
   }
+}
+
+function after({ offset }: KafkaDelivery, { batch }: Span): Mark {
+  return { offset: offset + 1, epoch: batch.end.epoch };
 }

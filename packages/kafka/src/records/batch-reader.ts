@@ -1,8 +1,8 @@
 import type { Delivery, TraceContext } from '@acklast/core';
 import { crc32c } from '@node-rs/crc32';
+import type { Mark } from '../client/offsets.js';
 import { FIELD, MAGIC } from './batch-format.js';
 import { decompress } from './codecs.js';
-import type { FetchedPartition } from './requests.js';
 
 const CODEC = 0x07;
 const TRANSACTIONAL = 0x10;
@@ -18,15 +18,20 @@ export interface RecordBatch {
   readonly bytes: Buffer;
   /** How many records there are to deliver: none in a marker or an aborted transaction. */
   readonly count: number;
-  readonly nextOffset: number;
+  readonly end: Mark;
 }
 
-/** Finds the whole batches of a fetch from their headers alone, and marks the aborted ones. */
-export function splitBatches({
-  batches: log,
-  aborted,
-  partition,
-}: FetchedPartition): RecordBatch[] {
+interface Fetched {
+  readonly aborted: readonly { readonly producerId: number; readonly firstOffset: number }[];
+  /** Record batches as the broker stores them. The last may be cut short. */
+  readonly batches: Buffer;
+}
+
+/**
+ * Finds the whole batches of a fetch from their headers alone, and marks the aborted ones. It stops
+ * before a damaged batch, and throws if that is the first.
+ */
+export function splitBatches({ batches: log, aborted }: Fetched): RecordBatch[] {
   // The broker lists transactions in the order that they ended. This puts the first to begin last.
   const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
   const aborting = new Set<number>();
@@ -38,7 +43,8 @@ export function splitBatches({
     at = end;
     const baseOffset = readInt64(bytes, FIELD.baseOffset);
     const fault = findFault(bytes);
-    if (fault) throw unreadable(partition, baseOffset, fault);
+    if (fault && batches.length > 0) break;
+    if (fault) throw unreadable(baseOffset, fault);
 
     const nextOffset = baseOffset + bytes.readInt32BE(FIELD.lastOffsetDelta) + 1;
     const attributes = bytes.readInt16BE(FIELD.attributes);
@@ -53,19 +59,19 @@ export function splitBatches({
       if (attributes & MARKER) aborting.delete(producerId);
       else if (aborting.has(producerId)) count = 0;
     }
-    batches.push({ bytes, count, nextOffset });
+    const epoch = bytes.readInt32BE(FIELD.leaderEpoch);
+    batches.push({ bytes, count, end: { offset: nextOffset, epoch } });
   }
   return batches;
 }
 
-function unreadable(partition: number, offset: number, reason: string): Error {
-  return new Error(
-    `cannot read the batch at offset ${offset} of partition ${partition}: ${reason}`,
-  );
+function unreadable(offset: number, reason: string): Error {
+  return new Error(`cannot read the batch at offset ${offset}: ${reason}`);
 }
 
 function findFault(batch: Buffer): string | undefined {
   if (batch[FIELD.magic] !== MAGIC) return 'its format is older than Kafka 0.11';
+  if (batch.length < FIELD.records) return 'it is cut short';
   const intact = crc32c(batch.subarray(FIELD.attributes)) === batch.readUInt32BE(FIELD.checksum);
   return intact ? undefined : 'its checksum is wrong';
 }
@@ -88,7 +94,7 @@ export class RecordReader {
     try {
       this.records = decompress(codec, batch.subarray(FIELD.records));
     } catch (error) {
-      throw unreadable(partition, this.#baseOffset, (error as Error).message);
+      throw unreadable(this.#baseOffset, (error as Error).message);
     }
   }
 
@@ -97,7 +103,7 @@ export class RecordReader {
     const length = this.#varint();
     const end = this.#at + length;
     if (length <= 0 || end > records.length) {
-      throw unreadable(this.#partition, this.#baseOffset, 'it is cut short');
+      throw unreadable(this.#baseOffset, 'it is cut short');
     }
     this.#at++; // Attributes.
     this.#varint(); // Timestamp.

@@ -1,0 +1,186 @@
+import { SettingsError } from '@acklast/core';
+import {
+  DESCRIBE_GROUPS,
+  HEARTBEAT,
+  JOIN_GROUP,
+  LEAVE_GROUP,
+  OFFSET_COMMIT,
+  OFFSET_FETCH,
+  SYNC_GROUP,
+} from '../protocol/group-apis.js';
+import { CLIENT_ID, check, errorType } from '../protocol/kafkajs.js';
+import type { Link } from '../protocol/link.js';
+import { assign, partitionsIn, subscriptionTo } from './assignment.js';
+import { Coordinator } from './coordinator.js';
+import type { Mark } from './offsets.js';
+import type { Topic } from './topic.js';
+
+/** No other client offers it, so the broker keeps out consumers whose share would bypass the inbox. */
+const PROTOCOL = 'acklast';
+/** What acklast 0.1 offers. It is offered too only while such a worker is in the group. */
+const EARLIER_PROTOCOL = 'range';
+const REBALANCE_MS = 60_000;
+/** A join waits for the slowest member. Asking again keeps its place, and finds a dead connection. */
+const JOIN_AGAIN_MS = 15_000;
+const TOPIC_ID_PREFIX = 'acklast topic ';
+
+/** `rebalancing` still holds its partitions; `evicted` may have lost them to another member. */
+export type Standing = 'member' | 'rebalancing' | 'evicted';
+
+/** Membership of a consumer group, and the group's offsets in the topic. Each call is one attempt. */
+export class Group {
+  readonly name: string;
+  readonly #topic: Topic;
+  readonly #coordinator: Coordinator;
+  readonly #leaseMs: number;
+  /** Stored with each offset, since a commit names its topic by name only. */
+  readonly #stamp: string;
+  /** As of the last join that was completed. */
+  #member = { generation: -1, memberId: '' };
+  /** Known before a join completes, so that a failed one leaves no member behind. */
+  #memberId = '';
+  #protocols = [PROTOCOL];
+  #left = false;
+
+  constructor(topic: Topic, name: string, leaseMs: number) {
+    this.name = name;
+    this.#topic = topic;
+    this.#coordinator = new Coordinator(topic.cluster, name);
+    this.#leaseMs = leaseMs;
+    this.#stamp = TOPIC_ID_PREFIX + topic.id;
+  }
+
+  /**
+   * Returns this member's partitions. `onJoined` gets those that no other member can have owned
+   * since the last join, and runs before anything can be committed in the new generation.
+   */
+  join(onJoined: (kept: number[]) => void): Promise<number[]> {
+    return this.#coordinator.ask('member', async (link) => {
+      while (!this.#left) {
+        try {
+          const partitions = await this.#joinOnce(link, onJoined);
+          if (partitions) return partitions;
+        } catch (error) {
+          const type = errorType(error);
+          if (type === 'UNKNOWN_MEMBER_ID') this.#memberId = '';
+          else if (type === 'INCONSISTENT_GROUP_PROTOCOL') await this.#admitEarlier(link, error);
+          else if (type !== 'MEMBER_ID_REQUIRED') standingAfter(error);
+        }
+      }
+      throw new Error('the member has left its group');
+    });
+  }
+
+  heartbeat(): Promise<Standing> {
+    const request = { group: this.name, ...this.#member };
+    return this.#coordinator
+      .ask('member', async (link) => check((await link.send(HEARTBEAT, request)).error))
+      .then(() => 'member', standingAfter);
+  }
+
+  /** Only the answer `member` means that the marks were stored. */
+  commit(marks: ReadonlyMap<number, Mark>): Promise<Standing> {
+    const metadata = this.#stamp;
+    const partitions = [...marks].map(([partition, mark]) => ({ partition, ...mark, metadata }));
+    // The generation is read before any wait, so offsets never travel under a later one.
+    const topics = [{ topic: this.#topic.name, partitions }];
+    const request = { group: this.name, ...this.#member, topics };
+    return this.#coordinator
+      .ask('offsets', async (link) => {
+        const response = await link.send(OFFSET_COMMIT, request);
+        for (const { error } of response.topics[0]?.partitions ?? []) check(error);
+      })
+      .then(() => 'member', standingAfter);
+  }
+
+  /**
+   * Leaves out partitions that have no offset, or one from an earlier topic of the same name.
+   * Rejects while a transaction is about to change one.
+   */
+  committed(partitions: readonly number[]): Promise<Map<number, Mark>> {
+    const topics = [{ topic: this.#topic.name, partitions }];
+    return this.#coordinator.ask('offsets', async (link) => {
+      const answer = await link.send(OFFSET_FETCH, {
+        group: this.name,
+        topics,
+        requireStable: true,
+      });
+      check(answer.error);
+      const marks = new Map<number, Mark>();
+      for (const { partition, error, metadata, ...mark } of answer.topics[0]?.partitions ?? []) {
+        check(error);
+        const outdated = metadata.startsWith(TOPIC_ID_PREFIX) && metadata !== this.#stamp;
+        if (mark.offset >= 0 && !outdated) marks.set(partition, mark);
+      }
+      return marks;
+    });
+  }
+
+  async leave(): Promise<void> {
+    this.#left = true;
+    if (!this.#memberId) return;
+    const request = { group: this.name, members: [{ memberId: this.#memberId }] };
+    await this.#coordinator.ask('general', async (link) =>
+      check((await link.send(LEAVE_GROUP, request)).error),
+    );
+  }
+
+  /** Undefined if it has to be done again. */
+  async #joinOnce(link: Link, onJoined: (kept: number[]) => void): Promise<number[] | undefined> {
+    const [group, topic] = [this.name, this.#topic];
+    const metadata = subscriptionTo(topic);
+    const request = {
+      group,
+      sessionMs: this.#leaseMs,
+      rebalanceMs: REBALANCE_MS,
+      memberId: this.#memberId,
+      protocolType: 'consumer',
+      protocols: this.#protocols.map((name) => ({ name, metadata })),
+    };
+    const joined = await link.send(JOIN_GROUP, request, JOIN_AGAIN_MS);
+    this.#memberId = joined.memberId || this.#memberId;
+    check(joined.error);
+    // A group on Kafka 4's newer protocol takes any member, and has no leader.
+    if (!joined.leader) throw this.#shared('group.protocol=consumer');
+    if (joined.protocol === PROTOCOL && this.#protocols.length > 1) {
+      this.#protocols = [PROTOCOL];
+      return undefined;
+    }
+
+    const member = { generation: joined.generation, memberId: joined.memberId };
+    const assignments = await assign(joined.members, topic);
+    const synced = await link.send(SYNC_GROUP, { group, ...member, assignments }, JOIN_AGAIN_MS);
+    check(synced.error);
+    const before = this.#member;
+    this.#member = member;
+    const partitions = partitionsIn(synced.assignment, topic);
+    const unbroken =
+      member.memberId === before.memberId && member.generation <= before.generation + 1;
+    onJoined(unbroken ? partitions : []);
+    return partitions;
+  }
+
+  /** Lets a deploy replace workers one by one, and refuses any other company. */
+  async #admitEarlier(link: Link, refusal: unknown): Promise<void> {
+    const { groups } = await link.send(DESCRIBE_GROUPS, { groups: [this.name], rights: false });
+    check(groups[0]?.error ?? 0);
+    const other = groups[0]?.members.find(({ clientId }) => clientId !== CLIENT_ID);
+    if (other) throw this.#shared(`${other.clientId} at ${other.host}`);
+    if (this.#protocols.length > 1) throw refusal;
+    this.#protocols = [PROTOCOL, EARLIER_PROTOCOL];
+  }
+
+  #shared(who: string): SettingsError {
+    return new SettingsError(
+      `${this.#topic.cluster.target.description}: the group ${this.name} has a consumer that is not acklast (${who}), whose share of the records would be missed; stop it, or choose another --group`,
+    );
+  }
+}
+
+/** Rethrows any error that joining again does not mend. */
+function standingAfter(error: unknown): Standing {
+  const type = errorType(error);
+  if (type === 'REBALANCE_IN_PROGRESS') return 'rebalancing';
+  if (type === 'UNKNOWN_MEMBER_ID' || type === 'ILLEGAL_GENERATION') return 'evicted';
+  throw error;
+}

@@ -1,0 +1,90 @@
+import { check } from '../protocol/kafkajs.js';
+import type { Link } from '../protocol/link.js';
+import { CONSUMER, EPOCH_END, LIST_OFFSETS, READ_UNCOMMITTED } from '../protocol/topic-apis.js';
+import { noLeader, type Topic } from './topic.js';
+
+/**
+ * A place in a partition: the next offset to read, and the leader epoch of the record before it,
+ * or -1. After an election an offset may mean another record, and the epoch shows that.
+ */
+export interface Mark {
+  readonly offset: number;
+  readonly epoch: number;
+}
+
+/** The offsets of a partition from `from` up to, but not including, `end`. */
+export interface Range {
+  readonly from: number;
+  readonly end: number;
+}
+
+/** Where a partition is read from when nothing is known of it, wherever its log now starts. */
+export const BEGINNING: Mark = { offset: 0, epoch: -1 };
+export const EARLIEST = -2;
+export const LATEST = -1;
+
+/** The `EARLIEST` or `LATEST` mark of each partition. Rejects unless every leader answers. */
+export function listOffsets(
+  topic: Topic,
+  partitions: readonly number[],
+  timestamp: number,
+  isolation = READ_UNCOMMITTED,
+): Promise<Map<number, Mark>> {
+  const wanted = partitions.map((partition) => {
+    return { partition, leaderEpoch: topic.epochOf(partition), timestamp };
+  });
+  return askLeaders(topic, wanted, (link, topics) =>
+    link.send(LIST_OFFSETS, { replica: CONSUMER, isolation, topics }),
+  );
+}
+
+/** What a reader at `marks` has yet to read, by partition. Rejects unless every leader answers. */
+export async function unreadRanges(
+  topic: Topic,
+  marks: ReadonlyMap<number, Mark>,
+): Promise<Range[]> {
+  const { partitions } = topic;
+  const fromOtherEpochs = partitions.flatMap((partition) => {
+    const { epoch } = marks.get(partition) ?? BEGINNING;
+    const current = topic.epochOf(partition);
+    const leaderEpoch = Math.max(current, epoch);
+    return epoch < 0 || epoch === current ? [] : { partition, leaderEpoch, epoch };
+  });
+  const starts = await listOffsets(topic, partitions, EARLIEST);
+  const epochEnds = await askLeaders(topic, fromOtherEpochs, (link, topics) =>
+    link.send(EPOCH_END, { replica: CONSUMER, topics }),
+  );
+  const ends = await listOffsets(topic, partitions, LATEST);
+  return partitions.map((partition) => {
+    const offsetIn = (found: ReadonlyMap<number, Mark>, otherwise = 0): number =>
+      found.get(partition)?.offset ?? otherwise;
+    const [start, end] = [offsetIn(starts), offsetIn(ends)];
+    const offset = Math.min(offsetIn(marks), offsetIn(epochEnds, Number.POSITIVE_INFINITY));
+    return { from: offset < start || offset > end ? start : offset, end };
+  });
+}
+
+type Answer = Mark & { readonly partition: number; readonly error: number };
+
+async function askLeaders<T extends { readonly partition: number }>(
+  topic: Topic,
+  wanted: readonly T[],
+  ask: (
+    link: Link,
+    topics: { topic: string; partitions: T[] }[],
+  ) => Promise<{ topics: readonly { partitions: readonly Answer[] }[] }>,
+): Promise<Map<number, Mark>> {
+  const marks = new Map<number, Mark>();
+  await Promise.all(
+    [...topic.byLeader(wanted).values()].map(async ({ leader, items }) => {
+      const link = topic.cluster.link(leader);
+      const { topics } = await ask(link, [{ topic: topic.name, partitions: items }]);
+      for (const { partition, error, offset, epoch } of topics[0]?.partitions ?? []) {
+        check(error);
+        marks.set(partition, { offset, epoch });
+      }
+    }),
+  );
+  if (marks.size < wanted.length) throw noLeader();
+  return marks;
+}

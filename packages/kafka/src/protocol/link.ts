@@ -1,0 +1,116 @@
+import { isIP, type Socket, connect as tcpConnect } from 'node:net';
+import { connect as tlsConnect } from 'node:tls';
+import { SettingsError } from '@acklast/core';
+import type { Target } from '../settings.js';
+import { type Address, type Connection, createConnection, type Versions } from './kafkajs.js';
+import { FETCH } from './topic-apis.js';
+import { type Api, struct } from './wire.js';
+
+const TIMEOUT_MS = 10_000;
+/** The rest of a header, after what kafkajs reads and writes, is only tagged fields. */
+const HEADER = struct({});
+
+export function nameOf({ host, port }: Address): string {
+  return `${host}:${port}`;
+}
+
+/**
+ * One connection to one broker, which answers in order, so a request that waits blocks the rest.
+ * Any silence or failure of the connection breaks it for good.
+ */
+export class Link {
+  readonly address: Address;
+  readonly #target: Target;
+  readonly #connection: Connection;
+  readonly #ready: Promise<Versions>;
+  /** Rejects each request under way. */
+  readonly #waiting = new Set<(error: Error) => void>();
+  #socket: Socket | undefined;
+  #failure: Error | undefined;
+
+  constructor(address: Address, target: Target) {
+    this.address = address;
+    this.#target = target;
+    this.#connection = createConnection(address, target.sasl, (ready) => this.#open(ready));
+    this.#ready = this.#within(TIMEOUT_MS, 'connecting', async () => {
+      const versions = await this.#connection.connect();
+      // The newest request that is used, so that an old broker is refused before any work starts.
+      this.#require(versions, FETCH);
+      await this.#connection.logIn();
+      return versions;
+    });
+    this.#ready.catch(() => undefined);
+  }
+
+  get broken(): boolean {
+    return this.#failure !== undefined || !this.#socket?.readable;
+  }
+
+  async send<Request, Response extends { throttleMs: number }>(
+    api: Api<Request, Response>,
+    request: NoInfer<Request>,
+    timeoutMs = TIMEOUT_MS,
+  ): Promise<Response> {
+    this.#require(await this.#ready, api);
+    return this.#within(timeoutMs + this.#connection.throttledMs(), api.name, () =>
+      this.#connection.send(
+        api,
+        (to) => {
+          HEADER.write(to, {});
+          api.request.write(to, request);
+        },
+        (from) => {
+          HEADER.read(from);
+          return api.response.read(from);
+        },
+      ),
+    );
+  }
+
+  /** Rejects every request under way, and every later one. */
+  close(reason: Error): void {
+    this.#failure ??= reason;
+    for (const reject of this.#waiting) reject(this.#failure);
+    // Only an error makes kafkajs drop its timers.
+    this.#socket?.destroy(new Error('closed by the client'));
+  }
+
+  async #within<T>(ms: number, what: string, step: () => Promise<T>): Promise<T> {
+    if (this.#failure) throw this.#failure;
+    const late = (): void => this.close(new Error(`${nameOf(this.address)}: ${what} timed out`));
+    const timer = setTimeout(late, ms);
+    let fail: (error: Error) => void = late;
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        fail = reject;
+        this.#waiting.add(fail);
+        step().then(resolve, (error) => this.close(error));
+      });
+    } finally {
+      clearTimeout(timer);
+      this.#waiting.delete(fail);
+    }
+  }
+
+  #require(versions: Versions, api: { name: string; key: number; version: number }): void {
+    const { minVersion = 0, maxVersion = -1 } = versions[api.key] ?? {};
+    if (minVersion <= api.version && api.version <= maxVersion) return;
+    const broker = `${this.#target.description}: the broker at ${nameOf(this.address)}`;
+    const lack = `takes no ${api.name} request of version ${api.version}`;
+    throw new SettingsError(
+      api.version > maxVersion
+        ? `${broker} is too old, as it ${lack}; upgrade it to Kafka 3.1 or later`
+        : `${broker} is too new, as it ${lack}; upgrade acklast`,
+    );
+  }
+
+  #open(ready: () => void): Socket {
+    const { host, port } = this.address;
+    const secureContext = this.#target.tls;
+    const servername = isIP(host) ? undefined : host;
+    this.#socket = secureContext
+      ? tlsConnect({ host, port, servername, secureContext, rejectUnauthorized: true }, ready)
+      : tcpConnect({ host, port }, ready);
+    return this.#socket.setNoDelay(true).setKeepAlive(true, 30_000);
+  }
+}

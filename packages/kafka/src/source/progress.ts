@@ -1,0 +1,161 @@
+import { type Roster, SettingsError, type SourceContext } from '@acklast/core';
+import type { Group } from '../client/group.js';
+import {
+  BEGINNING,
+  LATEST,
+  listOffsets,
+  type Mark,
+  type Range,
+  unreadRanges,
+} from '../client/offsets.js';
+import type { Topic } from '../client/topic.js';
+import { persist } from '../errors.js';
+import { READ_COMMITTED } from '../protocol/topic-apis.js';
+import type { Claim } from './window.js';
+
+/** Rides out an orderly move of a leader or the coordinator. */
+const BACKLOG_WITHIN_MS = 3000;
+
+export type Notebook = Pick<Roster, 'recall' | 'remember'>;
+
+/** What is kept of a group outside Kafka, which forgets the offsets of one that is idle or deleted. */
+interface Note {
+  readonly topicId: string;
+  /** The partitions that may be read. More have been added if the topic has more. */
+  readonly partitionCount: number;
+  readonly marks: readonly (readonly [partition: number, mark: Mark])[];
+}
+
+interface ProgressParts {
+  readonly topic: Topic;
+  readonly group: Group;
+  readonly notebook: Notebook;
+  readonly context: SourceContext;
+  readonly ordered: boolean;
+}
+
+/** Where a group stands in each partition: at Kafka's offset, or else the noted one, or the start. */
+export class Progress {
+  readonly #parts: ProgressParts;
+  readonly #topicId: string;
+  readonly #noteName: string;
+  #noted: ReadonlyMap<number, Mark> = new Map();
+  #readable = 0;
+  /** What the earlier partitions held unread when new ones were found. */
+  #beforeGrowth: Range[] | undefined;
+
+  constructor(parts: ProgressParts) {
+    const { topic, group } = parts;
+    this.#parts = parts;
+    this.#topicId = topic.id;
+    this.#noteName = `kafka/${topic.clusterId}/${topic.name}/${group.name}`;
+  }
+
+  /** Whether there are partitions that may not be read yet. `update` lets them in. */
+  get withholding(): boolean {
+    return this.#readable < this.#parts.topic.partitionCount;
+  }
+
+  mayRead(partition: number): boolean {
+    return partition < this.#readable;
+  }
+
+  /** `fromLatest` counts only for a group that neither Kafka nor the notebook has seen. */
+  async begin(fromLatest: boolean): Promise<void> {
+    const { topic, context, group } = this.#parts;
+    let [note, committed] = await this.#look();
+    const details = { topic: topic.name, group: group.name };
+    if (note && note.topicId !== this.#topicId) {
+      context.warn('The topic was deleted and created again; reading it from its start', details);
+    } else if (note?.marks.length && committed.size === 0) {
+      context.warn('Kafka has no offsets for the group; resuming at the noted ones', details);
+    }
+    if (fromLatest && !note && committed.size === 0) {
+      const ends = await this.#persist(async () => {
+        await topic.refresh();
+        return listOffsets(topic, topic.partitions, LATEST, READ_COMMITTED);
+      });
+      // Another worker may have begun meanwhile, and later ends would skip what it has promised.
+      [note, committed] = await this.#look();
+      if (!note && committed.size === 0) committed = ends;
+    }
+    await this.#save(note, committed);
+  }
+
+  /** Notes the group's offsets, and lets in the added partitions whose time has come. */
+  async update(): Promise<void> {
+    await this.#save(...(await this.#look()));
+  }
+
+  async claims(partitions: readonly number[]): Promise<Claim[]> {
+    const stored = await this.#parts.group.committed(partitions);
+    return partitions.map((partition) => {
+      const mark = stored.get(partition) ?? this.#noted.get(partition) ?? BEGINNING;
+      const committed = stored.has(partition) || mark === BEGINNING ? mark : undefined;
+      return { partition, position: mark, settled: mark, committed };
+    });
+  }
+
+  /** Counts offsets, so markers and open transactions too. Rejects if any partition's is unknown. */
+  backlog(): Promise<number> {
+    const { topic, group } = this.#parts;
+    return this.#persist(async () => {
+      await topic.refresh();
+      if (topic.id !== this.#topicId) throw new Error('the topic was deleted and created again');
+      const marks = new Map([...this.#noted, ...(await group.committed(topic.partitions))]);
+      const ranges = await unreadRanges(topic, marks);
+      return ranges.reduce((sum, { from, end }) => sum + end - from, 0);
+    }, BACKLOG_WITHIN_MS);
+  }
+
+  async #look(): Promise<[Note | undefined, Map<number, Mark>]> {
+    const { topic, group, notebook } = this.#parts;
+    const committed = await this.#persist(() => group.committed(topic.partitions));
+    const text = await notebook.recall(this.#noteName);
+    return [text === undefined ? undefined : JSON.parse(text), committed];
+  }
+
+  async #save(found: Note | undefined, committed: ReadonlyMap<number, Mark>): Promise<void> {
+    const { topic, notebook } = this.#parts;
+    const old = found?.topicId === this.#topicId ? found : undefined;
+    const marks = new Map([...(old?.marks ?? []), ...committed]);
+    const known = Math.max(this.#readable, old?.partitionCount ?? 0) || topic.partitionCount;
+    const partitionCount = await this.#admit(known, marks);
+    const note: Note = { topicId: this.#topicId, partitionCount, marks: [...marks] };
+    const text = JSON.stringify(note);
+    if (text !== JSON.stringify(found)) await notebook.remember(this.#noteName, text);
+    this.#noted = marks;
+    this.#readable = partitionCount;
+  }
+
+  /**
+   * How many partitions may be read. Adding some moves keys, whose new records must not overtake
+   * their unread ones. If the count was multiplied, keys moved only to the new partitions, which
+   * can wait. Otherwise they moved among the old ones too, and nothing shows where.
+   */
+  async #admit(known: number, marks: ReadonlyMap<number, Mark>): Promise<number> {
+    const { topic, ordered } = this.#parts;
+    const count = topic.partitionCount;
+    if (!ordered || count <= known) return Math.max(count, known);
+    const ranges = await this.#persist(() =>
+      topic.refresh().then(() => unreadRanges(topic, marks)),
+    );
+    this.#beforeGrowth ??= ranges;
+    const behind = this.#beforeGrowth.slice(0, known).some((then, partition) => {
+      const { from, end } = ranges[partition] ?? then;
+      return from < Math.min(end, then.end);
+    });
+    if (!behind) {
+      this.#beforeGrowth = undefined;
+      return count;
+    }
+    if (count % known === 0) return known;
+    throw new SettingsError(
+      `${topic.cluster.target.description}: the topic went from ${known} to ${count} partitions with records unread, so their keys' order cannot be kept; to go on without it, start once with --no-ordered`,
+    );
+  }
+
+  #persist<T>(step: () => Promise<T>, withinMs?: number): Promise<T> {
+    return persist(this.#parts.topic.cluster.closed, step, withinMs);
+  }
+}

@@ -1,0 +1,120 @@
+import { SettingsError, StoreError } from '@acklast/core';
+import { waitFor } from '@acklast/servers';
+import { describe, expect, test } from 'vitest';
+import { memoryRoster, numbered, publish, sharedBroker, subscribe, text } from './support.js';
+
+const { admin, newTopic, deleteTopic, producer, committed } = await sharedBroker();
+
+describe('when Kafka has forgotten a group', () => {
+  test.each(['latest', undefined] as const)(
+    'one that began at latest neither skips nor reads history, restarted from %s',
+    async (from) => {
+      const [topic, roster] = [newTopic(), memoryRoster()];
+      await publish(topic, numbered(5, 'history'));
+      await (await subscribe({ ...topic, from: 'latest' }, { roster })).subscription.close();
+      await publish(topic, numbered(3));
+      await admin.deleteGroups([topic.name]);
+
+      const consumer = await subscribe({ ...topic, from }, { roster });
+      expect(await consumer.subscription.backlog()).toBe(3);
+      expect(await consumer.settle(3)).toEqual(numbered(3));
+      expect(consumer.warnings).toMatchObject([{ message: expect.stringContaining('no offsets') }]);
+    },
+  );
+
+  test('one that had no note goes on from the offsets that it was first seen with', async () => {
+    const [topic, roster] = [newTopic(), memoryRoster()];
+    await publish(topic, numbered(5));
+    const partitions = [{ partition: 0, offset: '3' }];
+    await admin.setOffsets({ groupId: topic.name, topic: topic.name, partitions });
+    await (await subscribe(topic, { roster })).subscription.close();
+    await admin.deleteGroups([topic.name]);
+    const consumer = await subscribe({ ...topic, from: 'latest' }, { roster });
+    expect(await consumer.subscription.backlog()).toBe(2);
+    expect(await consumer.settle(2)).toEqual(['m3', 'm4']);
+  });
+
+  test('one that never committed is not new', async () => {
+    const [topic, roster] = [newTopic(), memoryRoster()];
+    await (await subscribe(topic, { roster })).subscription.close();
+    await publish(topic, ['unread']);
+    const consumer = await subscribe({ ...topic, from: 'latest' }, { roster });
+    expect(await consumer.subscription.backlog()).toBe(1);
+  });
+
+  test('a topic that was made again is read from its start', async () => {
+    const [topic, roster] = [{ ...newTopic(), from: 'latest' as const }, memoryRoster()];
+    await publish(topic, numbered(2, 'history'));
+    await (await subscribe(topic, { roster })).subscription.close();
+    await deleteTopic(topic.name);
+    await publish(topic, numbered(4));
+    const consumer = await subscribe(topic, { roster });
+    expect(await consumer.subscription.backlog()).toBe(4);
+    expect(await consumer.settle(4)).toEqual(numbered(4));
+  });
+});
+
+describe('the roster', () => {
+  test.each([new SettingsError('another inbox reads it'), new StoreError('away')])(
+    'can refuse the group before anything is committed: %s',
+    async (refusal) => {
+      const topic = { ...newTopic(), from: 'latest' as const, group: 'billing' };
+      const places: string[] = [];
+      const roster = memoryRoster(async (place) => {
+        places.push(place);
+        throw refusal;
+      });
+      await expect(subscribe(topic, { roster })).rejects.toBe(refusal);
+      const { clusterId } = await admin.describeCluster();
+      expect(places).toEqual([
+        `Kafka group billing on topic ${topic.name} of cluster ${clusterId}`,
+      ]);
+      expect(await admin.fetchOffsets({ groupId: 'billing' })).toEqual([]);
+    },
+  );
+});
+
+describe('when partitions are added to an ordered source', () => {
+  /** A group that has been seen, and has one record unread in partition 0. */
+  async function grown(from: number, count: number) {
+    const [topic, roster] = [{ ...newTopic(from), ordered: true }, memoryRoster()];
+    await (await subscribe(topic, { roster })).subscription.close();
+    const send = async (partition: number, value: string) =>
+      (await producer()).send({ topic: topic.name, messages: [{ partition, value }] });
+    await send(0, 'first');
+    await admin.createPartitions({ topicPartitions: [{ topic: topic.name, count }] });
+    await waitFor(async () => (await committed(topic.name)).length === count);
+    await send(count - 1, 'second');
+    return { topic, roster };
+  }
+
+  test('the new ones wait until what the old ones held is settled', async () => {
+    const { topic, roster } = await grown(1, 2);
+    const { subscription, take, acknowledge, settle } = await subscribe(topic, { roster });
+    const held = await take(1);
+    expect(held.map(text)).toEqual(['first']);
+    expect(await subscription.receive(1, AbortSignal.timeout(1500))).toEqual([]);
+    await acknowledge(held);
+    expect(await settle(1)).toEqual(['second']);
+  });
+
+  test('a count that mixes keys is refused until a worker has gone on without order', async () => {
+    const { topic, roster } = await grown(2, 3);
+    await expect(subscribe(topic, { roster })).rejects.toMatchObject({
+      name: 'SettingsError',
+      message: expect.stringMatching(/from 2 to 3 partitions.*--no-ordered/),
+    });
+    await (await subscribe({ ...topic, ordered: false }, { roster })).subscription.close();
+    expect(await (await subscribe(topic, { roster })).settle(2)).toHaveLength(2);
+  });
+
+  test('any count will do for a group that has nothing unread', async () => {
+    const topic = { ...newTopic(2), ordered: true };
+    const consumer = await subscribe(topic);
+    await admin.createPartitions({ topicPartitions: [{ topic: topic.name, count: 3 }] });
+    await waitFor(async () => (await committed(topic.name)).length === 3);
+    const messages = [{ partition: 2, value: 'new' }];
+    await (await producer()).send({ topic: topic.name, messages });
+    expect(await consumer.settle(1)).toEqual(['new']);
+  });
+});
