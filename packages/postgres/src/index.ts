@@ -6,7 +6,11 @@ export {
   StoreError,
 } from '@acklast/core';
 export { systemClock } from './clock.js';
-export { connectDatabase, type DatabaseSettings, type OwnDatabase } from './database/connect.js';
+export {
+  connectDatabase,
+  type DatabaseSettings,
+  type OwnDatabase,
+} from './database/connection/connect.js';
 export { migrate, pendingMigrations } from './database/migrate.js';
 export {
   type AnyPool,

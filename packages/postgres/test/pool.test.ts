@@ -56,7 +56,9 @@ test('a wait for a free connection outlasts the time allowed for connecting', as
 
 test.each(['abc', '0', '99999', '1.5'])('the port %s is refused', (port) => {
   const url = `postgres://127.0.0.1/shop?port=${port}`;
-  expect(() => connectDatabase({ url })).toThrow('port must be a number from 1 to 65535');
+  expect(() => connectDatabase({ url })).toThrow(
+    'port in the database URL must be a number from 1 to 65535',
+  );
 });
 
 test('a server that shuts down as a connection opens does not end the process', async () => {

@@ -26,6 +26,11 @@ function rootMessage(error: unknown): string {
 const OUTAGE = /^(08|53|57P|58|25006|25P03|25P04|F0|XX)/;
 /** Deadlock or serialisation failure. slonik resends such a statement, which then gives 25P02. */
 const CONTENTION = /^(40|25P02)/;
+/** A lock or an object is taken, a snapshot is too old, or a pooler has mixed up sessions. */
+const BUSY = /^(55P03|55006|72000|26000|42P05)/;
+/** A timeout, or one of the server's limits on size. */
+const TOO_MUCH = /^(57014|54)/;
+const CORRUPT = /^XX00[12]/;
 
 /** For an error that says nothing of the statement that met it, the passing fault that it is. */
 export function passingFault(error: unknown): Error | undefined {
@@ -34,35 +39,71 @@ export function passingFault(error: unknown): Error | undefined {
   return OUTAGE.test(state) ? storeError(error) : undefined;
 }
 
-export function storeError(error: unknown): StoreError {
+function storeError(error: unknown): StoreError {
   return error instanceof StoreError ? error : new StoreError(rootMessage(error), { cause: error });
 }
 
-/** What the failure of one of the store's own statements means. Never a verdict. */
+function settingsError(error: unknown, advice: string): SettingsError {
+  return new SettingsError(`PostgreSQL: ${rootMessage(error)}; ${advice}`, { cause: error });
+}
+
+const GRANT = 'run `acklast migrate` as a role that may, and grant this role the acklast schema';
+
+/**
+ * What the failure of one of the store's own statements means. Never a verdict. A refusal that is
+ * not known to pass is a SettingsError, since the same statement would only meet it again.
+ */
 export function statementFault(error: unknown): Error {
   const state = sqlState(error);
+  if (state === undefined || BUSY.test(state)) return storeError(error);
   if (state === '23505') return new StaleReadError(rootMessage(error), { cause: error });
-  if (state === '57014') return new BatchError(error, { costsTry: false });
-  return passingFault(error) ?? storeError(error);
+  if (CORRUPT.test(state)) return settingsError(error, 'repair or restore the database');
+  if (TOO_MUCH.test(state)) return new BatchError(error, { costsTry: false });
+  const advice = state === '42501' ? GRANT : `waiting will not mend this (SQLSTATE ${state})`;
+  return passingFault(error) ?? settingsError(error, advice);
 }
 
 /** A COMMIT that the server turns down has broken a deferred constraint. */
 export function commitFault(error: unknown): Error {
-  const answered = sqlState(error) !== undefined;
-  if (!answered) return storeError(error);
-  return passingFault(error) ?? new BatchError(error, { costsTry: true });
+  const state = sqlState(error);
+  if (state === undefined) return storeError(error);
+  return passingFault(error) ?? new BatchError(error, { costsTry: state !== '57014' });
 }
 
+/** Node's codes for a handshake that failed. */
+export const TLS_FAILURE =
+  /CERT|CRL|^ERR_(SSL|TLS|OSSL)|^UNABLE_TO_|^EPROTO$|^INVALID_(CA|PURPOSE)$/;
+const TLS_ADVICE = "check the database's TLS settings";
+
 const ADVICE: readonly (readonly [RegExp, string])[] = [
-  [/^28|password must be/, 'check the user, password and TLS settings of the database'],
-  [/^3D000/, 'create that database, or correct its name in the URL'],
-  [/^42501/, 'run `acklast migrate` as a role that may, and grant this role the acklast schema'],
-  [/CERT|ERR_(SSL|TLS|OSSL)|UNABLE_TO_VERIFY|support SSL/, "check the database's TLS settings"],
+  [
+    /^28|password must be|authentication failed/,
+    'check the user, password and TLS settings of the database',
+  ],
+  [/^3D000|no such database/, 'create that database, or correct its name in the URL'],
+  [/^42501/, 'grant this role CONNECT on the database, and the settings in its `options`'],
+  [
+    /^(42[67]|22023|55P02)|unsupported startup parameter/,
+    'correct `options` in the URL, or PGOPTIONS',
+  ],
+  [/support SSL|channel_binding is|SSL required/, TLS_ADVICE],
 ];
 
-/** At start-up, an error that waiting will not mend becomes a SettingsError. */
-export function startFault(error: unknown): unknown {
-  const clue = `${chain(error).at(-1)?.code ?? ''} ${rootMessage(error)}`;
+/** For a failure to connect that waiting will not mend, the SettingsError that it is. */
+export function refusal(error: unknown): SettingsError | undefined {
+  if (error instanceof SettingsError) return error;
+  const code = String(chain(error).at(-1)?.code ?? '');
+  if (TLS_FAILURE.test(code)) return settingsError(error, TLS_ADVICE);
+  const clue = `${code} ${rootMessage(error)}`;
   const advice = ADVICE.find(([pattern]) => pattern.test(clue))?.[1];
-  return advice ? new SettingsError(`PostgreSQL: ${rootMessage(error)}; ${advice}`) : error;
+  return advice === undefined ? undefined : settingsError(error, advice);
+}
+
+export function connectFault(error: unknown): Error {
+  return error instanceof StoreError ? error : (refusal(error) ?? storeError(error));
+}
+
+/** At start-up one host's refusal is enough, though another host is only away. */
+export function startFault(error: unknown): unknown {
+  return (error instanceof StoreError && refusal(error)) || error;
 }

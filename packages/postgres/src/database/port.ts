@@ -5,6 +5,8 @@ export interface QueryResult<Row> {
   readonly command: string;
   readonly rowCount: number | null;
   readonly rows: readonly Row[];
+  /** What the server said beside the result. A pg client passes on only what concerns a standby. */
+  readonly notices?: readonly { readonly message?: string | undefined }[];
 }
 
 export interface Connection {
@@ -20,6 +22,8 @@ export interface Connection {
 
 /** The one port that all SQL goes through. */
 export interface Database {
+  /** How long connecting may take, if the pool has a limit of its own. */
+  readonly connectMs?: number;
   /** Lends a connection, and destroys it if `work` rejects. */
   withConnection<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
 }
@@ -28,6 +32,11 @@ export type AnyPool = Pool | DatabasePool;
 
 export function databaseOf(pool: AnyPool): Database {
   return 'maybeOne' in pool ? ofSlonik(pool) : ofPg(pool);
+}
+
+interface Notice {
+  readonly message?: string | undefined;
+  readonly file?: string | undefined;
 }
 
 function ignore(): void {}
@@ -41,11 +50,16 @@ function ofPg(pool: Pool): Database {
       const client = await new Promise<PoolClient>((resolve, reject) => {
         pool.connect((error, lent) => (lent ? resolve(lent.on('error', ignore)) : reject(error)));
       });
-      const query: Connection['query'] = (text, values, name) =>
-        client.query<never>(name ? { text, name } : text, values as unknown[]);
+      const notices: Notice[] = [];
+      // The source file is the one part of a notice that is the same in every language.
+      const hear = (notice: Notice): unknown => notice.file === 'syncrep.c' && notices.push(notice);
+      const query: Connection['query'] = async (text, values, name) => {
+        const result = await client.query<never>(name ? { text, name } : text, values as unknown[]);
+        return notices.length > 0 ? { ...result, notices: notices.splice(0) } : result;
+      };
       try {
-        const result = await work({ query, native: client });
-        client.off('error', ignore).release();
+        const result = await work({ query, native: client.on('notice', hear) });
+        client.off('error', ignore).off('notice', hear).release();
         return result;
       } catch (error) {
         client.release(true);

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { BatchError, StoreError } from '@acklast/core';
 import { systemClock, within } from '../clock.js';
-import { commitFault, statementFault, storeError } from './faults.js';
+import { commitFault, connectFault, statementFault } from './faults.js';
 import type { Connection, Database, QueryResult } from './port.js';
 import { type Statement, sql } from './sql.js';
 
@@ -31,14 +31,27 @@ function nameOf(text: string): string {
 export class Session {
   readonly connection: Connection;
   readonly #timeoutMs: number;
+  /** slonik passes on every notice, and only its text, so a commit must have no other cause for one. */
+  readonly #hearsAll: boolean;
   #prepares = false;
+  #inTransaction = false;
 
   constructor(connection: Connection, timeoutMs: number) {
     this.connection = connection;
     this.#timeoutMs = timeoutMs;
+    this.#hearsAll = 'maybeOne' in connection.native;
   }
 
-  async run<Row>(statement: Statement, fault = statementFault): Promise<QueryResult<Row>> {
+  async run<Row>(statement: Statement): Promise<QueryResult<Row>> {
+    if (this.#inTransaction || !statement.includes(DURABLE)) return this.#send(statement);
+    if (!this.#hearsAll) return confirmed(await this.#send<Row>(statement));
+    await this.begin({});
+    const result = await this.#send<Row>(statement);
+    await this.commit();
+    return result;
+  }
+
+  async #send<Row>(statement: Statement, fault = statementFault): Promise<QueryResult<Row>> {
     const values: unknown[] = [];
     const text = statement.render(values);
     const name = this.#prepares ? nameOf(text) : undefined;
@@ -53,12 +66,20 @@ export class Session {
     const prepares = prepare === true && this.connection.canPrepare === true;
     await this.run(snapshot ? BEGIN_SNAPSHOT : prepares ? BEGIN_PREPARED : BEGIN);
     this.#prepares = prepares;
+    this.#inTransaction = true;
   }
 
-  /** Returns what `meanwhile` computes while the server is busy with `statement`. */
-  async runWhile<T>(statement: Statement, meanwhile: () => T): Promise<T> {
-    const [, result] = await Promise.all([this.run(statement), systemClock.turn().then(meanwhile)]);
-    return result;
+  /** False if the transaction had failed, after which COMMIT succeeds, but with the tag ROLLBACK. */
+  async commit(): Promise<boolean> {
+    // Deferred triggers run first, and then nothing less than a warning is sent.
+    if (this.#hearsAll) await this.#send(BEFORE_COMMIT, commitFault);
+    this.#inTransaction = false;
+    return confirmed(await this.#send(sql`COMMIT`, commitFault)).command === 'COMMIT';
+  }
+
+  /** Also returns what `meanwhile` computes while the server is busy with `statement`. */
+  runWhile<T>(statement: Statement, meanwhile: () => T): Promise<[QueryResult<unknown>, T]> {
+    return Promise.all([this.run(statement), systemClock.turn().then(meanwhile)]);
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */
@@ -96,6 +117,15 @@ export class Session {
   }
 }
 
+/** A commit whose wait for a synchronous standby is cancelled succeeds, with only a warning. */
+function confirmed<Row>(result: QueryResult<Row>): QueryResult<Row> {
+  const notice = result.notices?.at(-1);
+  if (!notice) return result;
+  throw new StoreError(
+    `the primary has committed, but no standby confirmed it, so a failover may undo it: ${notice.message}`,
+  );
+}
+
 type Ending<T> = { readonly value: T } | { readonly error: unknown };
 
 /** Lends a session. Its connection is destroyed if `work` rejects, and kept if it returns an error. */
@@ -104,6 +134,7 @@ async function lend<T>(
   timeoutMs: number,
   work: (session: Session) => Promise<Ending<T>>,
 ): Promise<T> {
+  const connectMs = Math.max(Math.min(timeoutMs, DEFAULT_TIMEOUT_MS), database.connectMs ?? 0);
   let timer: NodeJS.Timeout | undefined;
   let tooLate = false;
   let thrown: Ending<T> | undefined;
@@ -111,7 +142,7 @@ async function lend<T>(
     timer = setTimeout(() => {
       tooLate = true;
       resolve({ error: new StoreError('no connection to PostgreSQL in time') });
-    }, Math.min(timeoutMs, DEFAULT_TIMEOUT_MS) + SILENCE_MS);
+    }, connectMs + SILENCE_MS);
     database
       .withConnection(async (connection): Promise<Ending<T>> => {
         clearTimeout(timer);
@@ -121,7 +152,7 @@ async function lend<T>(
           throw error;
         });
       })
-      .then(resolve, (error: unknown) => resolve(thrown ?? { error: storeError(error) }));
+      .then(resolve, (error: unknown) => resolve(thrown ?? { error: connectFault(error) }));
   });
   clearTimeout(timer);
   if ('error' in ending) throw ending.error;
@@ -169,16 +200,19 @@ export function transaction<T>(
       await session.run(sql`ROLLBACK`);
       return { error };
     }
-    // After a failed statement, COMMIT succeeds, but with the tag ROLLBACK.
-    const { command } = await session.run(sql`COMMIT`, commitFault);
-    if (command === 'COMMIT') return { value };
+    if (await session.commit()) return { value };
     return { error: new BatchError('the transaction had failed', { costsTry: true }) };
   });
 }
 
-/** A select-list item that makes this transaction's commit wait for the disk, whatever is set. */
-export const DURABLE = sql`set_config('synchronous_commit',
-  replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;
+/**
+ * A select-list item that makes this transaction's commit wait for the disk and for any synchronous
+ * standby, and fail if that wait is cut short, whatever is set.
+ */
+export const DURABLE = sql`(set_config('client_min_messages', 'warning', true) ||
+  set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true))`;
+
+const BEFORE_COMMIT = sql`DO $$ BEGIN SET CONSTRAINTS ALL IMMEDIATE; PERFORM ${DURABLE}; END $$`;
 
 /** A select-list item for a write that a database crash may undo without harm. */
 export const EXPENDABLE = sql`set_config('synchronous_commit', 'off', true)`;

@@ -8,6 +8,12 @@ export class Statement {
     this.#values = values;
   }
 
+  includes(part: Statement): boolean {
+    return this.#values.some(
+      (value) => value === part || (value instanceof Statement && value.includes(part)),
+    );
+  }
+
   /** Returns the text, and appends the bound values to `bound`. */
   render(bound: unknown[]): string {
     return this.#values.reduce<string>((text, value, index) => {
@@ -19,12 +25,6 @@ export class Statement {
 
 export function sql(parts: TemplateStringsArray, ...values: unknown[]): Statement {
   return new Statement(parts, values);
-}
-
-/** Several writes to different rows, in one round trip. PostgreSQL runs them last to first. */
-export function together(writes: readonly Statement[]): Statement {
-  const openings = writes.map((_, index) => `${index === 0 ? 'WITH' : '),'} w${index} AS (`);
-  return new Statement([...openings, ') SELECT'], writes);
 }
 
 export function integers(values: readonly (number | null)[]): Statement {

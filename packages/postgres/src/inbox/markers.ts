@@ -1,6 +1,7 @@
 import type { Message, Verdict } from '@acklast/core';
 import { keyOrder } from '../database/key-order.js';
-import { type Statement, sql, texts } from '../database/sql.js';
+import { sql, texts } from '../database/sql.js';
+import type { OrderedWrite } from '../database/writes.js';
 
 /** The markers of a transaction's new IDs, in key order. */
 export class Markers {
@@ -37,7 +38,7 @@ export class Markers {
    * Inserts a slice of them. There is no ON CONFLICT: an ID that the lookup missed must undo the
    * work that was done for it. Nor is it a COPY, in which no timeout ends a paused worker's locks.
    */
-  insert(start = 0, end = this.count): Statement {
+  insert(start = 0, end = this.count): OrderedWrite {
     const rows = this.#order.slice(start, end);
     // Sparse, and usually empty: unnest pads with nulls.
     const reasons: (string | undefined)[] = [];
@@ -51,7 +52,7 @@ export class Markers {
         details[index] = verdict.detail;
       }
     });
-    return sql`
+    const insert = sql`
       INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
       SELECT CASE WHEN unsettled IS NULL THEN statement_timestamp() END,
              ${this.#batch}::int8, ${this.#inbox}::int2, id, content, reason, detail
@@ -61,5 +62,10 @@ export class Markers {
                unnest(${texts(reasons)}) AS reason, unnest(${texts(details)}) AS detail,
                unnest(${texts(unsettled)}) AS unsettled
       ) new`;
+    return {
+      table: 'markers',
+      rows: rows.length,
+      statement: (isDue) => sql`${insert} WHERE ${isDue}`,
+    };
   }
 }

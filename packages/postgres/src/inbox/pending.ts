@@ -10,6 +10,7 @@ import {
   storable,
   texts,
 } from '../database/sql.js';
+import { expectRows } from '../database/writes.js';
 import { envelopeOf } from './envelope.js';
 import { leaseColumns, leaseLost } from './leases.js';
 
@@ -39,7 +40,9 @@ export async function writePending(tx: Writer, judged: readonly Judged[]): Promi
     (each) => !each.message.lease && each.verdict.state === 'RECEIVED',
   );
   if (leased.length > 0) await endLeases(tx, leased);
-  if (arriving.length > 0) await session.run(insert(inbox, arriving));
+  if (arriving.length > 0) {
+    expectRows('pending', arriving.length, (await session.run(insert(inbox, arriving))).rowCount);
+  }
   if (keys.length === 0) return;
   await session.run(sql`
     UPDATE acklast.pending SET waiting = false

@@ -1,5 +1,6 @@
 import { type Entry, type Handler, type Settlement, StaleReadError, settleIn } from '@acklast/core';
 import type { Database } from '../database/port.js';
+import { mendSequences } from '../database/sequences.js';
 import { type Session, transaction } from '../database/session.js';
 import type { Statement } from '../database/sql.js';
 import { type Opening, open, type Transaction } from './transaction.js';
@@ -34,6 +35,8 @@ export class Store<Tx extends Transaction> {
   /** How many batches must be all new before lookups are skipped. It grows with each wrong guess. */
   #caution = 2;
   #allNewBatches = 0;
+  /** The last batch number drawn. Undefined until the sequences are known to be past their tables. */
+  #lastBatch: number | undefined;
 
   constructor(options: StoreOptions<Tx>) {
     this.#options = options;
@@ -49,10 +52,15 @@ export class Store<Tx extends Transaction> {
     const guess =
       speculate && entries.length >= SPECULATE_FROM && this.#allNewBatches >= this.#caution;
     const ids = guess ? undefined : idsOf(entries);
+    if (this.#lastBatch === undefined) await mendSequences(database);
+    const lastBatch = this.#lastBatch ?? 0;
     try {
       return await transaction(database, { timeoutMs, prepare }, async (session) => {
         await before?.(session);
         const tx = begin(await open(session, name, ids, settings));
+        // The database can be moved under a running process.
+        if (tx.batch <= lastBatch) throw new StaleReadError('the sequences have gone back');
+        this.#lastBatch = tx.batch;
         this.#allNewBatches = tx.known.size > 0 ? 0 : this.#allNewBatches + 1;
         const settlement = await settleIn(tx, handler, entries);
         after?.(settlement, tx);
@@ -62,6 +70,7 @@ export class Store<Tx extends Transaction> {
       });
     } catch (error) {
       this.#allNewBatches = 0;
+      if (error instanceof StaleReadError) this.#lastBatch = undefined;
       if (guess && error instanceof StaleReadError) {
         this.#caution = Math.min(this.#caution * 2, MAX_CAUTION);
       }

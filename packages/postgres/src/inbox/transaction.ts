@@ -12,7 +12,8 @@ import {
   type Verdict,
 } from '@acklast/core';
 import { DURABLE, type Session } from '../database/session.js';
-import { blobs, type Statement, sql, storable, texts, together } from '../database/sql.js';
+import { blobs, type Statement, sql, storable, texts } from '../database/sql.js';
+import { type Write, writeTogether, writeWhile } from '../database/writes.js';
 import { envelopeOf } from './envelope.js';
 import { Markers } from './markers.js';
 import { OutboxBuffer } from './outbox.js';
@@ -31,10 +32,7 @@ const MAX_KNOWN_BYTES = 16 * 1024 * 1024;
 
 type KnownRow = [id: string, content: string, processed: boolean, string | null, string | null];
 
-/**
- * A transaction's first statement. `settings` are select-list items that last until its end.
- * Reading `inboxes` also keeps the destination from changing until then.
- */
+/** A transaction's first statement. `settings` are select-list items that last until its end. */
 export async function open(
   session: Session,
   name: string,
@@ -73,7 +71,8 @@ const HEAD_SHARE = 0.15;
 
 /**
  * Every writer takes its locks in this order: holds, balances, rejections, the order keys of
- * pending messages, and then the rows that `flush` inserts. Each table's rows go in key order.
+ * pending messages, and then what `flush` writes: markers, holds, balances, blockers. Each table's
+ * rows go in key order.
  */
 export class Transaction implements InboxTransaction {
   readonly session: Session;
@@ -82,7 +81,7 @@ export class Transaction implements InboxTransaction {
   readonly known: ReadonlyMap<string, Marker>;
   readonly outbox: OutboxBuffer;
   readonly #lookedUp: boolean;
-  readonly #writes: (() => Statement | readonly Statement[])[] = [];
+  readonly #writes: (() => Write | readonly Write[])[] = [];
   #markers: Markers | undefined;
 
   constructor({ session, inbox, batch, hasDestination, known }: Opening) {
@@ -95,27 +94,29 @@ export class Transaction implements InboxTransaction {
   }
 
   /** Queues writes for `flush`, which builds them. No two may touch the same row. */
-  write(build: () => Statement | readonly Statement[]): void {
+  write(build: () => Write | readonly Write[]): void {
     this.#writes.push(build);
   }
 
   /** Inserts the markers, then makes the other writes. A small batch takes one round trip. */
   async flush(): Promise<void> {
     const markers = this.#markers;
-    const rest = (): Statement[] => [
+    const rest = (): Write[] => [
       ...this.#writes.splice(0).flatMap((build) => build()),
       ...this.outbox.drain(),
     ];
-    let writes: Statement[];
+    let writes: Write[];
     if (!markers?.count) writes = rest();
-    else if (markers.count < OVERLAP_FROM) writes = [...rest(), markers.insert()];
+    else if (markers.count < OVERLAP_FROM) writes = [markers.insert(), ...rest()];
     else {
       // Each statement is built while PostgreSQL is busy with the one before it.
       const head = Math.ceil(markers.count * HEAD_SHARE);
-      const tail = await this.session.runWhile(markers.insert(0, head), () => markers.insert(head));
-      writes = await this.session.runWhile(tail, rest);
+      const tail = await writeWhile(this.session, markers.insert(0, head), () =>
+        markers.insert(head),
+      );
+      writes = await writeWhile(this.session, tail, rest);
     }
-    if (writes.length > 0) await this.session.run(together(writes));
+    if (writes.length > 0) await writeTogether(this.session, writes);
   }
 
   async park(rejections: readonly Rejection[]): Promise<Rejection[]> {
@@ -159,13 +160,13 @@ export class Transaction implements InboxTransaction {
     // It gets no marker to collide with, so only a lookup can show that it is not a duplicate.
     if (!this.#lookedUp) throw new StaleReadError('a waiting event needs its ID looked up');
     const { payload } = message.delivery;
-    this.write(
-      () => sql`
+    const statement = (isDue: Statement): Statement => sql`
       INSERT INTO acklast.blockers (inbox, event_id, reason, payload, envelope, since, seen_at)
-      VALUES (${this.inbox}, ${message.id}, ${reason}, ${payload && Buffer.from(payload)},
-              ${envelopeOf(message.delivery)}, now(), now())
-      ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`,
-    );
+      SELECT ${this.inbox}::int2, ${message.id}::text, ${reason}::text,
+             ${payload && Buffer.from(payload)}::bytea, ${envelopeOf(message.delivery)}::text, now(), now()
+      WHERE ${isDue}
+      ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`;
+    this.write(() => ({ table: 'blockers', rows: 1, statement }));
   }
 
   /** Even a batch of duplicates writes this, so its commit too waits for a synchronous standby. */

@@ -8,6 +8,7 @@ import {
 } from '@acklast/core';
 import type { Session } from '../database/session.js';
 import { integers, type Statement, sql, texts } from '../database/sql.js';
+import type { Write } from '../database/writes.js';
 import { Journal } from './journal.js';
 
 interface StoredBalance extends Balance {
@@ -104,7 +105,7 @@ export async function checkStillMissing(
 }
 
 /** Writes each moved balance once, and its movements to the journal. */
-export function balanceWrites(books: Books, batch: number): Statement[] {
+export function balanceWrites(books: Books, batch: number): Write[] {
   const journal = new Journal(batch);
   const changed = { rows: [] as StoredBalance[], pages: [] as number[] };
   const created = { rows: [] as Balance[], pages: [] as number[] };
@@ -116,21 +117,23 @@ export function balanceWrites(books: Books, batch: number): Statement[] {
     else created.rows.push(balance);
   }
 
-  const writes = journal.writes();
+  const writes: Write[] = journal.writes();
   if (changed.rows.length > 0) {
     const tids = `{"${changed.rows.map((row) => row.tid).join('","')}"}`;
-    writes.push(sql`
+    const statement = (isDue: Statement): Statement => sql`
       UPDATE acklast.balances b
       SET on_hand = new.on_hand, held = new.held, version = new.version, page = new.page
       FROM unnest(${tids}::tid[], ${numbersOf(changed)}) AS new (tid, on_hand, held, version, page)
-      WHERE b.ctid = new.tid`);
+      WHERE b.ctid = new.tid AND ${isDue}`;
+    writes.push({ table: 'balances', rows: changed.rows.length, statement });
   }
   if (created.rows.length > 0) {
-    writes.push(sql`
+    const statement = (isDue: Statement): Statement => sql`
       INSERT INTO acklast.balances (sku, location, on_hand, held, version, page)
       SELECT * FROM unnest(${texts(created.rows.map((row) => row.sku))},
         ${texts(created.rows.map((row) => row.location))}, ${numbersOf(created)}) AS new (sku, location)
-      ORDER BY sku COLLATE "C", location COLLATE "C"`);
+      WHERE ${isDue} ORDER BY sku COLLATE "C", location COLLATE "C"`;
+    writes.push({ table: 'balances', rows: created.rows.length, statement });
   }
   return writes;
 }

@@ -8,6 +8,12 @@ import { inboxId, STOCK } from '../inbox/registry.js';
 const READ = sql`SELECT destination FROM acklast.inboxes WHERE name = ${STOCK}`;
 type Row = { destination: Destination | null };
 
+/**
+ * A select-list item for the statement that reads the destination, which then cannot change until
+ * the transaction ends. It locks no row, but takes the table's ROW SHARE lock before anything is read.
+ */
+export const KEEP_DESTINATION = sql`EXISTS (SELECT FROM acklast.inboxes WHERE false FOR KEY SHARE)`;
+
 /** Where the ledger's outcomes go, or null while they are off. */
 export async function getDestination(database: Database): Promise<Destination | null> {
   return (await rows<Row>(database, READ))[0]?.destination ?? null;
@@ -46,11 +52,14 @@ export function setDestination(
   });
 }
 
-/** Waits for the transactions that have read the old destination, so none commits after the change. */
+/**
+ * Waits for the transactions that keep the old destination, so none commits after the change. It
+ * neither waits for nor holds up those that only read the table, as pg_dump and other inboxes do.
+ */
 function exclusively<T>(database: Database, work: (session: Session) => Promise<T>): Promise<T> {
   return transaction(database, {}, async (session) => {
     await session.run(sql`SELECT ${DURABLE}, set_config('lock_timeout', '8s', true)`);
-    await session.run(sql`LOCK TABLE acklast.inboxes`);
+    await session.run(sql`LOCK TABLE acklast.inboxes IN EXCLUSIVE MODE`);
     return work(session);
   });
 }

@@ -10,6 +10,7 @@ import {
 } from '@acklast/core';
 import type { Session } from '../database/session.js';
 import { integers, type Statement, sql, texts } from '../database/sql.js';
+import type { Write } from '../database/writes.js';
 
 interface StoredHold extends Hold {
   readonly tid: string;
@@ -58,7 +59,7 @@ export async function lockHolds(
   return { holds, moreDue };
 }
 
-export function holdWrites(books: Books): Statement[] {
+export function holdWrites(books: Books): Write[] {
   const changed: StoredHold[] = [];
   const created: Hold[] = [];
   for (const hold of books.changedHolds) {
@@ -66,23 +67,25 @@ export function holdWrites(books: Books): Statement[] {
     else created.push(hold);
   }
   const deadline = sql`to_timestamp(new.deadline / 1000::float8)`;
-  const writes: Statement[] = [];
+  const writes: Write[] = [];
   if (changed.length > 0) {
     const tids = `{"${changed.map((hold) => hold.tid).join('","')}"}`;
-    writes.push(sql`
+    const statement = (isDue: Statement): Statement => sql`
       UPDATE acklast.holds h
       SET event_id = new.event_id, state = new.state, lines = new.lines, deadline = ${deadline},
           placed_at = CASE h.state WHEN 'unseen' THEN statement_timestamp() ELSE placed_at END
       FROM unnest(${tids}::tid[], ${columnsOf(changed)}) AS new (tid, event_id, state, lines, deadline)
-      WHERE h.ctid = new.tid`);
+      WHERE h.ctid = new.tid AND ${isDue}`;
+    writes.push({ table: 'holds', rows: changed.length, statement });
   }
   if (created.length > 0) {
-    writes.push(sql`
+    const statement = (isDue: Statement): Statement => sql`
       INSERT INTO acklast.holds (hold_id, event_id, state, lines, deadline)
       SELECT hold_id, event_id, state, lines, ${deadline}
       FROM unnest(${texts(created.map((hold) => hold.holdId))}, ${columnsOf(created)})
         AS new (hold_id, event_id, state, lines, deadline)
-      ORDER BY hold_id COLLATE "C"`);
+      WHERE ${isDue} ORDER BY hold_id COLLATE "C"`;
+    writes.push({ table: 'holds', rows: created.length, statement });
   }
   return writes;
 }

@@ -7,11 +7,13 @@ import {
   toLine,
 } from '@acklast/core';
 import type { Database } from '../database/port.js';
+import { mendSequences } from '../database/sequences.js';
 import { LONG_TIMEOUT_MS, type Session, transaction } from '../database/session.js';
 import { integers, sql, texts } from '../database/sql.js';
 import { STOCK } from '../inbox/registry.js';
 import { open, Transaction } from '../inbox/transaction.js';
 import { balanceWrites, lockBalances } from './balances.js';
+import { KEEP_DESTINATION } from './destination.js';
 import { BY_INDEX } from './store.js';
 
 /** The caller has checked the names with `nameFlaw`, and that the units are a safe integer. */
@@ -48,18 +50,19 @@ const SAMPLE_ROWS = 10;
  * Imports all of `rows` or none, in one transaction. A throw from `rows` is passed on. Workers go on
  * while the rows are read, and wait while they are written.
  */
-export function importStock(
+export async function importStock(
   database: Database,
   rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
   { mode = 'create', onProgress }: ImportOptions = {},
 ): Promise<ImportReport> {
+  await mendSequences(database);
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
     await stage(session, rows, (count) => onProgress?.('read', count));
     // If this process is suspended, the workers must not wait for it for ever.
     await session.run(sql`SET LOCAL idle_in_transaction_session_timeout = '60s'`);
     // An import interleaves locks and inserts, so it shuts other writers out rather than deadlock.
-    // Like them, it reads the destination first.
-    await session.run(sql`LOCK TABLE acklast.inboxes IN ACCESS SHARE MODE`);
+    // Like them, it takes the destination's lock first.
+    await session.run(sql`SELECT ${KEEP_DESTINATION}`);
     await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
 
     // The groups are wanted in order, so hashing them would only add a pass over the disk.

@@ -6,6 +6,7 @@ import { STOCK } from '../inbox/registry.js';
 import { Store } from '../inbox/store.js';
 import { Transaction } from '../inbox/transaction.js';
 import { balanceWrites, checkStillMissing, lockBalances } from './balances.js';
+import { KEEP_DESTINATION } from './destination.js';
 import { holdWrites, lockHolds, NONE_DUE } from './holds.js';
 
 export class LedgerTransaction extends Transaction implements StockTransaction {
@@ -51,7 +52,7 @@ export function stockStore(
   timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Store<LedgerTransaction> {
   // The last two free the locks of a worker that is paused or cut off. PostgreSQL 17 added the last.
-  const settings = sql`${BY_INDEX}, set_config('work_mem', '32MB', true),
+  const settings = sql`${KEEP_DESTINATION}, ${BY_INDEX}, set_config('work_mem', '32MB', true),
     set_config('lock_timeout', ${String(Math.ceil(timeoutMs / 2))}, true),
     set_config('statement_timeout', ${String(timeoutMs)}, true),
     set_config('idle_in_transaction_session_timeout', ${String(timeoutMs)}, true),

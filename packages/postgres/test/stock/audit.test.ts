@@ -41,6 +41,7 @@ describe('audit', () => {
       withConnection: (work) =>
         shop.database.withConnection((connection) =>
           work({
+            ...connection,
             async query(text, values) {
               await shop.settle([
                 { eventId: `h${sent}`, type: 'hold', holdId: `h${sent++}`, sku: 'A', units: 1 },

@@ -1,0 +1,112 @@
+import { randomInt } from 'node:crypto';
+import { describeError, StoreError } from '@acklast/core';
+import { refusal, sqlState } from '../faults.js';
+import type { Database } from '../port.js';
+import { type HostPool, hostPool } from './host-pool.js';
+import { type Host, hostsOf, type Secrets } from './hosts.js';
+import type { Role } from './own-pool.js';
+import { Parameters } from './parameters.js';
+
+export interface DatabaseSettings extends Secrets {
+  /** As libpq reads it, with the PG* variables. Of several hosts, the primary is used. */
+  readonly url: string;
+  /** Default: 5. */
+  readonly poolSize?: number | undefined;
+}
+
+export interface OwnDatabase extends Database {
+  /** Holds no password. */
+  readonly description: string;
+  /** Waits for the connections that are lent. */
+  close(): Promise<void>;
+}
+
+/** The kinds of server that `target_session_attrs` can ask for. */
+const SUITS = {
+  any: () => true,
+  'read-write': (role) => !role.isReadOnly,
+  'read-only': (role) => role.isReadOnly,
+  primary: (role) => !role.isStandby,
+  standby: (role) => role.isStandby,
+} satisfies Record<string, (role: Role) => boolean>;
+type Kind = keyof typeof SUITS;
+
+const READ_ONLY = '25006';
+/** Stands for no limit, and still fits a timer. */
+const MAX_CONNECT_MS = 2 ** 30;
+
+/** A host has answered, but is not of the kind that is wanted. */
+class WrongKind extends Error {}
+
+/** A pool for each host, which connects on first use. Throws a SettingsError for a bad URL. */
+export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
+  const parameters = new Parameters(settings.url);
+  const hosts = hostsOf(parameters, settings);
+  const { database, connectMs = 0 } = hosts[0]?.routes[0] ?? {};
+  const kinds = kindsOf(parameters.get('target_session_attrs'), hosts.length);
+  const inTurn = parameters.get('load_balance_hosts') === 'random' ? shuffled(hosts) : hosts;
+  const pools = inTurn.map((host) => hostPool(host, settings.poolSize ?? 5));
+  /** What served last, until it fails. */
+  let found: { readonly kind: Kind; readonly pool: HostPool } | undefined;
+  let first = 0;
+
+  function candidates(): NonNullable<typeof found>[] {
+    const rotated = [...pools.slice(first), ...pools.slice(0, first)];
+    const all = kinds.flatMap((kind) => rotated.map((pool) => ({ kind, pool })));
+    return found ? [found, ...all] : all;
+  }
+
+  return {
+    description: `postgres://${hosts.map((host) => host.label).join(',')}/${database}`,
+    connectMs: Math.min(connectMs * hosts.length || Infinity, MAX_CONNECT_MS),
+    async withConnection(work) {
+      const failures = new Map<HostPool, unknown>();
+      for (const { kind, pool } of candidates()) {
+        if (failures.has(pool) && !(failures.get(pool) instanceof WrongKind)) continue;
+        let lent = false;
+        try {
+          return await pool.withConnection((connection, role) => {
+            if (!SUITS[kind](role)) throw new WrongKind(`the server is not ${kind}`);
+            lent = true;
+            found = { kind, pool };
+            return work(connection);
+          });
+        } catch (error) {
+          const state = sqlState(error);
+          if (found?.pool === pool && (!lent || !state || state === READ_ONLY)) {
+            found = undefined;
+            // A silent host is tried last, since it takes longest to fail.
+            first = (pools.indexOf(pool) + 1) % pools.length;
+          }
+          if (lent) throw error;
+          failures.set(pool, error);
+        }
+      }
+      throw noHost(failures);
+    },
+    async close() {
+      await Promise.all(pools.map((pool) => pool.close()));
+    },
+  };
+}
+
+/** Every host is tried for the first kind, and then for the next. */
+function kindsOf(attribute: string | undefined, hosts: number): Kind[] {
+  if (attribute === 'prefer-standby') return ['standby', 'any'];
+  if (attribute) return [attribute as Kind];
+  // To a role that is read-only by default, even the primary is.
+  return hosts > 1 ? ['read-write', 'primary'] : ['any'];
+}
+
+function shuffled(hosts: readonly Host[]): Host[] {
+  const left = [...hosts];
+  return hosts.flatMap(() => left.splice(randomInt(left.length), 1));
+}
+
+/** While any host is only away or a standby, waiting may help, whatever another has refused. */
+function noHost(failures: ReadonlyMap<HostPool, unknown>): unknown {
+  const errors = [...failures.values()];
+  if (errors.length === 1 || errors.every(refusal)) return errors[0];
+  const reasons = [...failures].map(([{ label }, error]) => `${label}: ${describeError(error)}`);
+  return new StoreError(reasons.join('; '), { cause: errors.find(refusal) });
+}

@@ -1,0 +1,154 @@
+import { SettingsError } from '@acklast/core';
+import { parse } from 'pg-connection-string';
+
+/** libpq's variable for a parameter, and the values that can be honoured if not all can. */
+type Rule = readonly [variable?: string, values?: readonly string[]];
+
+const TLS_VERSIONS = ['TLSv1', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3'];
+
+const RULES = {
+  host: ['PGHOST'],
+  hostaddr: ['PGHOSTADDR'],
+  port: ['PGPORT'],
+  dbname: ['PGDATABASE'],
+  user: ['PGUSER'],
+  password: ['PGPASSWORD'],
+  options: ['PGOPTIONS'],
+  application_name: ['PGAPPNAME'],
+  fallback_application_name: [],
+  connect_timeout: ['PGCONNECT_TIMEOUT'],
+  keepalives: [],
+  keepalives_idle: [],
+  target_session_attrs: [
+    'PGTARGETSESSIONATTRS',
+    ['any', 'read-write', 'read-only', 'primary', 'standby', 'prefer-standby'],
+  ],
+  load_balance_hosts: ['PGLOADBALANCEHOSTS', ['disable', 'random']],
+  // The last is pg's own.
+  sslmode: [
+    'PGSSLMODE',
+    ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full', 'no-verify'],
+  ],
+  sslrootcert: ['PGSSLROOTCERT'],
+  sslcrl: ['PGSSLCRL'],
+  sslcert: ['PGSSLCERT'],
+  sslkey: ['PGSSLKEY'],
+  sslpassword: [],
+  sslcertmode: ['PGSSLCERTMODE', ['allow', 'disable']],
+  sslnegotiation: ['PGSSLNEGOTIATION', ['postgres', 'direct']],
+  ssl_min_protocol_version: ['PGSSLMINPROTOCOLVERSION', TLS_VERSIONS],
+  ssl_max_protocol_version: ['PGSSLMAXPROTOCOLVERSION', TLS_VERSIONS],
+  channel_binding: ['PGCHANNELBINDING', ['disable', 'prefer', 'require']],
+  // These can only ask for what happens anyway.
+  client_encoding: ['PGCLIENTENCODING', ['UTF8', 'UTF-8', 'utf8', 'utf-8', 'auto']],
+  gssencmode: ['PGGSSENCMODE', ['disable', 'prefer']],
+  sslcompression: ['PGSSLCOMPRESSION', ['0']],
+  sslsni: ['PGSSLSNI', ['1']],
+  min_protocol_version: ['PGMINPROTOCOLVERSION', ['3.0']],
+  max_protocol_version: ['PGMAXPROTOCOLVERSION', ['3.0', '3.2', 'latest']],
+  // These cannot be honoured. They are listed so that their variables are refused too.
+  service: ['PGSERVICE', []],
+  require_auth: ['PGREQUIREAUTH', []],
+  requirepeer: ['PGREQUIREPEER', []],
+  sslcrldir: ['PGSSLCRLDIR', []],
+} as const satisfies Record<string, Rule>;
+
+export type ParameterName = keyof typeof RULES;
+
+const SHAPE = /^postgres(?:ql)?:\/\/([^/?#]*@)?([^/?#@]*)(?:\/([^?#@]*))?(?:\?([^#]*))?$/i;
+
+/** libpq's connection parameters: from the URL's query, or else its body, or else a variable. */
+export class Parameters {
+  readonly #inUrl: ReadonlyMap<string, string>;
+
+  /** Throws a SettingsError, which quotes no value, since any may be part of a password. */
+  constructor(url: string) {
+    this.#inUrl = readUrl(url.trim());
+    for (const name of this.#inUrl.keys()) {
+      if (Object.hasOwn(RULES, name)) continue;
+      const meant = Object.keys(RULES).find((each) => each === name.toLowerCase());
+      const advice = name === 'passfile' ? 'set PGPASSFILE' : meant && `write ${meant}`;
+      // Before an @, it may be the rest of a password that has a ? in it.
+      const shown = /^[^@]*\?.*@/.test(url) ? 'a parameter' : `the parameter ${name}`;
+      throw new SettingsError(
+        `${shown} in the database URL is unknown or not supported; ${advice ?? 'remove it'}`,
+      );
+    }
+    for (const [name, [, values]] of Object.entries(RULES) as [ParameterName, Rule][]) {
+      const value = this.get(name);
+      if (value === undefined || !values || values.includes(value)) continue;
+      const rule = values.length > 0 ? `must be ${values.join(' or ')}` : 'is not supported';
+      throw new SettingsError(`${this.source(name)} ${rule}`);
+    }
+  }
+
+  /** An empty value in the URL hides the variable, and asks for the default. */
+  get(name: ParameterName): string | undefined {
+    const [variable]: Rule = RULES[name];
+    return (this.#inUrl.get(name) ?? (variable && process.env[variable])) || undefined;
+  }
+
+  /** How an error names the parameter: as the user gave it. */
+  source(name: ParameterName): string {
+    const [variable]: Rule = RULES[name];
+    return variable && !this.#inUrl.has(name) ? variable : `${name} in the database URL`;
+  }
+
+  integer(name: ParameterName): number | undefined {
+    const value = this.get(name);
+    if (value === undefined) return undefined;
+    if (/^-?\d{1,6}$/.test(value)) return Number(value);
+    throw new SettingsError(`${this.source(name)} must be a whole number of up to six digits`);
+  }
+}
+
+function readUrl(url: string): Map<string, string> {
+  const parts = SHAPE.exec(url);
+  try {
+    if (!parts) throw new TypeError('not a URL');
+    const [, login = '', hostList = '', path = '', query = ''] = parts;
+    return new Map([...readBody(login, hostList, path), ...readQuery(query)]);
+  } catch (error) {
+    if (error instanceof SettingsError) throw error;
+    throw new SettingsError(
+      'the database URL is not a URL like postgres://user:password@host:port[,host:port]/name; ' +
+        'percent-encode any / ? # or % in the password',
+    );
+  }
+}
+
+/** pg's parser takes one host at a time, and leaves some of a database's name undecoded. */
+function readBody(login: string, hostList: string, path: string): [string, string][] {
+  // It would also take a stray % as itself, and after a space read other escapes wrongly.
+  decodeURIComponent(login);
+  const read = (host: string): ReturnType<typeof parse> =>
+    parse(`postgres://${login}${host}/`.replaceAll(' ', '%20'));
+  const entries = hostList.split(',');
+  // A port may come with no host.
+  const hosts = entries.map((entry) => read(entry.startsWith(':') ? `none${entry}` : entry));
+  const body = {
+    user: hosts[0]?.user,
+    password: hosts[0]?.password,
+    host: hosts.map(({ host }, index) => (entries[index]?.startsWith(':') ? '' : host)).join(','),
+    port: hosts.map(({ port }) => port).join(','),
+    dbname: decodeURIComponent(path),
+  };
+  return Object.entries(body).flatMap(([name, value]) => (value ? [[name, value]] : []));
+}
+
+/** Not as a web form, which is how pg reads it: to libpq a + is no space. */
+function readQuery(query: string): [string, string][] {
+  return query
+    .split('&')
+    .filter(Boolean)
+    .map((pair) => {
+      const [name = '', ...rest] = pair.split('=').map(decodeURIComponent);
+      if (rest.length === 0) {
+        throw new SettingsError('each parameter in the database URL must be written name=value');
+      }
+      const value = rest.join('=');
+      if (name !== 'ssl') return [name, value];
+      if (value === 'true') return ['sslmode', 'require'];
+      throw new SettingsError('ssl in the database URL can only be true; use sslmode');
+    });
+}

@@ -1,0 +1,62 @@
+import { SettingsError } from '@acklast/core';
+import { DURABLE, type Session } from './session.js';
+import { Statement, sql } from './sql.js';
+
+/** A write that another transaction could wait for, or that must change a known number of rows. */
+export interface OrderedWrite {
+  readonly table: string;
+  readonly rows: number;
+  /** It has no RETURNING, and must touch no row unless `isDue`, a condition, holds. */
+  statement(isDue: Statement): Statement;
+}
+
+/** A plain Statement writes only rows that no other transaction can want. */
+export type Write = OrderedWrite | Statement;
+
+const AT_ONCE = sql`true`;
+
+/** A trigger, a rule or a row security policy can leave rows out without an error. */
+export function expectRows(table: string, expected: number, changed: number | null): void {
+  if (changed === expected) return;
+  throw new SettingsError(
+    `PostgreSQL wrote ${changed} rows of acklast.${table} in place of ${expected}; ` +
+      'remove the trigger, rule, policy or partitioning that was added to that table',
+  );
+}
+
+/** Sends one write, and returns what `meanwhile` computes while the server is busy with it. */
+export async function writeWhile<T>(
+  session: Session,
+  { table, rows, statement }: OrderedWrite,
+  meanwhile: () => T,
+): Promise<T> {
+  const [{ rowCount }, result] = await session.runWhile(statement(AT_ONCE), meanwhile);
+  expectRows(table, rows, rowCount);
+  return result;
+}
+
+/**
+ * A transaction's last writes, to different rows, in one round trip. PostgreSQL may run the parts of
+ * a statement in any order, so each ordered write needs the row count of the one before it.
+ */
+export async function writeTogether(session: Session, writes: readonly Write[]): Promise<void> {
+  const ordered = writes.filter((write): write is OrderedWrite => !(write instanceof Statement));
+  const countOf = (index: number): Statement =>
+    new Statement([`(SELECT count(*) FROM w${index})`], []);
+  const parts = [
+    ...ordered.map((write, index) => {
+      const isDue = index === 0 ? AT_ONCE : sql`${countOf(index - 1)} > 0`;
+      return sql`${write.statement(isDue)} RETURNING 1`;
+    }),
+    ...writes.filter((write) => write instanceof Statement),
+  ];
+  const openings = parts.map((_, index) => `${index === 0 ? 'WITH' : '),'} w${index} AS (`);
+  const counts = ordered.reduce((list, _, index) => sql`${countOf(index)}, ${list}`, sql`0`);
+  // DURABLE again, in case a handler has changed what it sets.
+  const lastFirst = await session.json<number[]>(sql`
+    ${new Statement([...openings, ')'], parts)}
+    SELECT ${DURABLE}, json_build_array(${counts})::text AS json`);
+  for (const [index, { table, rows }] of ordered.entries()) {
+    expectRows(table, rows, lastFirst[ordered.length - 1 - index] ?? null);
+  }
+}
