@@ -22,7 +22,8 @@ export function hostPool({ label, routes }: Host, max: number): HostPool {
             return work(connection, role);
           });
         } catch (error) {
-          if (connected || isAway(error)) throw error;
+          if (connected) throw error;
+          if (isAway(error)) throw explained(error);
           errors.push(error);
         }
       }
@@ -33,6 +34,12 @@ export function hostPool({ label, routes }: Host, max: number): HostPool {
       await Promise.allSettled(pools.map((pool) => pool.close()));
     },
   };
+}
+
+/** pg's own words do not say what timed out. */
+function explained(error: unknown): unknown {
+  const timedOut = error instanceof Error && error.message === 'timeout expired';
+  return timedOut ? new Error('no answer to a new connection within connect_timeout') : error;
 }
 
 /**
