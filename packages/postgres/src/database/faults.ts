@@ -28,8 +28,8 @@ const OUTAGE = /^(08|53|57P|58|25006|25P03|25P04|F0|XX)/;
 const CONTENTION = /^(40|25P02)/;
 /** A lock or an object is taken, a snapshot is too old, or a pooler has mixed up sessions. */
 const BUSY = /^(55P03|55006|72000|26000|42P05)/;
-/** A timeout, or one of the server's limits on size. */
-const TOO_MUCH = /^(57014|54)/;
+/** A timeout, a limit on size, or a constraint that someone has added: other batches may pass. */
+const THIS_BATCH = /^(57014|54|23)/;
 const CORRUPT = /^XX00[12]/;
 
 /** For an error that says nothing of the statement that met it, the passing fault that it is. */
@@ -58,7 +58,7 @@ export function statementFault(error: unknown): Error {
   if (state === undefined || BUSY.test(state)) return storeError(error);
   if (state === '23505') return new StaleReadError(rootMessage(error), { cause: error });
   if (CORRUPT.test(state)) return settingsError(error, 'repair or restore the database');
-  if (TOO_MUCH.test(state)) return new BatchError(error, { costsTry: false });
+  if (THIS_BATCH.test(state)) return new BatchError(error, { costsTry: false });
   const advice = state === '42501' ? GRANT : `waiting will not mend this (SQLSTATE ${state})`;
   return passingFault(error) ?? settingsError(error, advice);
 }

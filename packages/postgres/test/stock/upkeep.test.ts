@@ -105,11 +105,7 @@ test.each([
      SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'ROLE'`,
     /password authentication failed/,
   ],
-  [
-    'an added constraint',
-    `ALTER TABLE acklast.markers ADD CHECK (event_id <> 'ROLE')`,
-    /check constraint.*23514/,
-  ],
+  ['a missing table', 'ALTER TABLE acklast.journal RENAME TO ROLE', /journal.*42P01/],
 ])('%s stops a running worker, which acknowledges nothing more', async (_, change, cause) => {
   await shop.stock({ A: 5 });
   const { role, database } = await worker();
@@ -120,6 +116,7 @@ test.each([
   const ended = store.runLedger({ database, source, ...controls }).catch((error) => error);
   await expect.poll(() => source.acknowledged, { timeout: 60_000 }).toBe(1);
   const [first, second] = change.replaceAll('ROLE', role).split(';');
+  onTestFinished(() => shop.sql(`ALTER TABLE IF EXISTS acklast.${role} RENAME TO journal`));
   await shop.sql(first);
   if (second) await shop.sql(second);
   source.send({ eventId: role, sku: 'A', units: 1 });
@@ -128,6 +125,16 @@ test.each([
     message: expect.stringMatching(cause),
   });
   expect(source.acknowledged).toBe(1);
+});
+
+test('an added constraint fails its batch, as neither an outage nor a verdict', async () => {
+  await shop.stock({ A: 5 });
+  await shop.sql(`ALTER TABLE acklast.balances ADD CONSTRAINT reserve CHECK (on_hand > 4)`);
+  onTestFinished(() => shop.sql('ALTER TABLE acklast.balances DROP CONSTRAINT reserve'));
+  await expect(shop.settle(orders('e', 1))).rejects.toMatchObject({
+    name: 'BatchError',
+    costsTry: false,
+  });
 });
 
 test.each([
