@@ -3,6 +3,7 @@ import type { ConsumerInfo } from '@nats-io/jetstream';
 import {
   createInbox,
   type Msg,
+  type MsgHdrs,
   type NatsConnection,
   nanos,
   type Subscription,
@@ -12,7 +13,9 @@ import type { Room } from './held.js';
 import { headersOf, type NatsDelivery, toDelivery } from './message.js';
 
 const PULL_EXPIRY_MS = 5_000;
+const EXPIRED = 408;
 const PIN_LOST = 423;
+const ORDINARY_END = /Batch Completed|Exceeds MaxBytes|Leadership Change/i;
 
 /** The durable's `max_bytes` is too small for its next message. */
 export class OversizeError extends SettingsError {}
@@ -22,6 +25,8 @@ interface Pull {
   readonly statusSubject: string;
   readonly batch: number;
   readonly overdueAt: number;
+  /** How many messages the server sends in all. The batch, until it says otherwise. */
+  expected: number;
   received: number;
   take(delivery: NatsDelivery): void;
   end(error?: Error): void;
@@ -75,6 +80,7 @@ export class Puller {
         statusSubject: `${this.#inbox}.${++this.#pulls}`,
         batch: request.batch,
         overdueAt: performance.now() + expiryMs + 1_000,
+        expected: request.batch,
         received: 0,
         take,
         end: (error) => {
@@ -111,22 +117,28 @@ export class Puller {
       // The last one, since a message that was passed on may carry an earlier consumer's too.
       if (this.lacksPin) this.#pinId = fields?.last('Nats-Pin-Id') || undefined;
       pull.take(toDelivery(message.data, reply, fields));
-      if (++pull.received === pull.batch) pull.end();
-    } else if (message.subject === pull.statusSubject) {
-      if (fields?.code === PIN_LOST) this.#pinId = undefined;
-      pull.end(this.#faultIn(pull, fields?.code, fields?.description));
+      if (++pull.received >= pull.expected) pull.end();
+    } else if (fields && message.subject === pull.statusSubject) {
+      this.#receiveStatus(pull, fields);
     }
   }
 
-  #faultIn(pull: Pull, code = 0, description = ''): Error | undefined {
+  /** In a cluster a status overtakes the deliveries that await their replicas, but counts them. */
+  #receiveStatus(pull: Pull, status: MsgHdrs): void {
+    const { code, description } = status;
     const title = consumerTitle(this.#consumer);
-    if (code === 408 || code === PIN_LOST || /Leadership Change/i.test(description)) return;
-    if (!/Exceeds MaxBytes/i.test(description)) {
-      return new Error(`${title} ended a pull: ${description || 'it does not answer'} (${code})`);
+    const unsent = status.get('Nats-Pending-Messages');
+    pull.expected = unsent === '' ? pull.received : pull.batch - Number(unsent);
+    if (code === PIN_LOST) this.#pinId = undefined;
+    if (code !== EXPIRED && code !== PIN_LOST && !ORDINARY_END.test(description)) {
+      pull.end(
+        new Error(`${title} ended a pull: ${description || 'it does not answer'} (${code})`),
+      );
+    } else if (pull.expected === 0 && /Exceeds MaxBytes/i.test(description)) {
+      pull.end(new OversizeError(`${title} has a message larger than a pull: raise its max_bytes`));
+    } else if (pull.received >= pull.expected) {
+      pull.end();
     }
-    return pull.received > 0
-      ? undefined
-      : new OversizeError(`${title} has a message larger than a pull: raise its max_bytes`);
   }
 }
 

@@ -98,7 +98,13 @@ export async function subjectOn(
   { name = uniqueName('nats').replace('_', '-'), database = new Database() } = {},
 ) {
   const servers = url.replace('nats://', '').split(',');
-  const client = await connect({ servers, maxReconnectAttempts: -1, reconnectTimeWait: 50 });
+  const client = await connect({
+    servers,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 50,
+    waitOnFirstConnect: true,
+    timeout: 3_000,
+  });
   const manager = await jetstreamManager(client, { timeout: 30_000, checkAPI: false });
   const warnings: string[] = [];
   const opened: { close(): Promise<void> }[] = [];
