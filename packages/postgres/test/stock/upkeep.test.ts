@@ -1,4 +1,4 @@
-import { uniqueName } from '@acklast/servers';
+import { uniqueName, waitFor } from '@acklast/servers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import * as store from '../../src/index.js';
 import { memoryBroker } from '../library/support.js';
@@ -97,34 +97,42 @@ describe('sequences that are back at their start', () => {
   });
 });
 
-test.each([
-  ['a revoked grant', 'REVOKE INSERT ON acklast.markers FROM ROLE', /permission denied.*markers/],
-  [
-    'a changed password',
-    `ALTER USER ROLE PASSWORD 'other';
-     SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'ROLE'`,
-    /password authentication failed/,
-  ],
-  ['a missing table', 'ALTER TABLE acklast.journal RENAME TO ROLE', /journal.*42P01/],
-])('%s stops a running worker, which acknowledges nothing more', async (_, change, cause) => {
-  await shop.stock({ A: 5 });
-  const { role, database } = await worker();
-  const source = memoryBroker(orders('first', 1));
-  const stop = new AbortController();
-  onTestFinished(() => stop.abort());
-  const controls = { observe() {}, stop: stop.signal, abandon: stop.signal };
-  const ended = store.runLedger({ database, source, ...controls }).catch((error) => error);
-  await expect.poll(() => source.acknowledged, { timeout: 60_000 }).toBe(1);
-  const [first, second] = change.replaceAll('ROLE', role).split(';');
-  onTestFinished(() => shop.sql(`ALTER TABLE IF EXISTS acklast.${role} RENAME TO journal`));
-  await shop.sql(first);
-  if (second) await shop.sql(second);
-  source.send({ eventId: role, sku: 'A', units: 1 });
-  expect(await ended).toMatchObject({
-    name: 'SettingsError',
-    message: expect.stringMatching(cause),
+describe('a running worker stops', () => {
+  /** One that has acknowledged a message. `ended` gives what it rejects with. */
+  async function running() {
+    await shop.stock({ A: 5 });
+    const { role, database } = await worker();
+    const source = memoryBroker(orders('first', 1));
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    const controls = { observe() {}, stop: stop.signal, abandon: stop.signal };
+    const ended = store.runLedger({ database, source, ...controls }).catch((error) => error);
+    await waitFor(() => source.acknowledged === 1);
+    return { role, source, ended };
+  }
+  const refusal = (cause) => ({ name: 'SettingsError', message: expect.stringMatching(cause) });
+
+  test.each([
+    ['a revoked grant', 'REVOKE INSERT ON acklast.markers FROM ROLE', /permission denied.*markers/],
+    ['a missing table', 'ALTER TABLE acklast.journal RENAME TO ROLE', /journal.*42P01/],
+  ])('on %s, and acknowledges nothing more', async (_, change, cause) => {
+    const { role, source, ended } = await running();
+    onTestFinished(() => shop.sql(`ALTER TABLE IF EXISTS acklast.${role} RENAME TO journal`));
+    await shop.sql(change.replace('ROLE', role));
+    source.send(...orders('second', 1));
+    expect(await ended).toMatchObject(refusal(cause));
+    expect(source.acknowledged).toBe(1);
   });
-  expect(source.acknowledged).toBe(1);
+
+  test('when it connects again after its password has changed', async () => {
+    const { role, ended } = await running();
+    await shop.sql(`ALTER USER ${role} PASSWORD 'other'`);
+    const cutOff = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1`;
+    const error = await waitFor(() =>
+      Promise.race([ended, shop.sql(cutOff, [role]).then(() => false)]),
+    );
+    expect(error).toMatchObject(refusal(/password authentication failed/));
+  });
 });
 
 test('an added constraint fails its batch, as neither an outage nor a verdict', async () => {
