@@ -6,12 +6,28 @@ import { delivery, orders, useShop } from './shop.js';
 const shop = useShop();
 const order = (eventId) => ({ eventId, sku: 'A', units: 1 });
 
+const ROWS_READ = `SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS rows
+  FROM pg_class WHERE relnamespace = 'acklast'::regnamespace`;
+
 /** A ledger whose transactions all run on the connection that `ask` uses. */
 function onOneConnection() {
   const database = connectDatabase({ url: shop.url, poolSize: 1 });
   onTestFinished(() => database.close());
-  const inbox = stockInbox(database);
+  let rowsRead = 0;
+  // The server's counts for a transaction include earlier ones that it has not yet reported.
+  const counting = (connection) => async (text, values, name) => {
+    const count = async () => Number((await connection.query(ROWS_READ)).rows[0].rows);
+    if (text === 'COMMIT') rowsRead += await count();
+    const result = await connection.query(text, values, name);
+    if (text.startsWith('BEGIN')) rowsRead -= await count();
+    return result;
+  };
+  const inbox = stockInbox({
+    withConnection: (work) =>
+      database.withConnection((connection) => work({ ...connection, query: counting(connection) })),
+  });
   return {
+    rowsRead: () => rowsRead,
     settle: (messages) => inbox.settle(inbox.decode(messages.map(delivery))),
     ask: async (text) => (await database.withConnection((each) => each.query(text))).rows,
   };
@@ -19,20 +35,13 @@ function onOneConnection() {
 
 describe('prepared statements', () => {
   test('that were planned on a tiny ledger read no more of a large one', async () => {
-    const { settle, ask } = onOneConnection();
+    const { settle, ask, rowsRead } = onOneConnection();
     async function everyLookup(id) {
       const at = (location) => ['A', 'unknown'].map((sku) => ({ sku, location, units: 1 }));
       await settle([{ eventId: `${id}1`, lines: at('default') }]);
       await settle([{ eventId: `${id}2`, lines: [...at('default'), ...at('annex')] }]);
       await settle([{ ...order(`${id}3`), type: 'hold', holdId: id }]);
       await settle([{ eventId: `${id}4`, type: 'confirm', holdId: id }]);
-    }
-    async function rowsRead() {
-      await ask('SELECT pg_stat_force_next_flush()');
-      const [{ rows }] = await ask(`
-        SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) +
-               (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes) AS rows`);
-      return Number(rows);
     }
     // An automatic ANALYZE would have the statements planned again.
     for (const table of ['balances', 'markers', 'holds']) {
@@ -46,9 +55,9 @@ describe('prepared statements', () => {
     await ask(`INSERT INTO acklast.balances SELECT 1, 0, 1, 0, n, 'default' FROM generate_series(1, 5000) n;
                INSERT INTO acklast.markers SELECT now(), 0, 1, n, '{}' FROM generate_series(1, 5000) n;
                INSERT INTO acklast.holds SELECT now(), 'tomorrow'::timestamptz + '1 day', n, n, 'open', '[]' FROM generate_series(1, 5000) n`);
-    const before = await rowsRead();
+    const before = rowsRead();
     await everyLookup('large');
-    expect((await rowsRead()) - before).toSatisfy((rows) => rows > 0 && rows < 1000);
+    expect(rowsRead() - before).toSatisfy((rows) => rows > 0 && rows < 1000);
   });
 
   test('are given up once the server has lost one', async () => {
