@@ -10,7 +10,7 @@ import {
   type StreamInfo,
 } from '@nats-io/jetstream';
 import { millis, nanos } from '@nats-io/transport-node';
-import { hasCode, MissingError } from './errors.js';
+import { hasCode, isDenied, MissingError } from './errors.js';
 import { covers } from './names.js';
 import { checkLeader, isDedicated } from './stream.js';
 
@@ -64,13 +64,34 @@ export async function remakeDurable(
   const current = await consumers.info(stream_name, name);
   if (current.created !== created) throw new Error('another worker has made its consumer again');
   const { opt_start_seq: _sequence, opt_start_time: _time, ...kept } = config;
-  // An interest stream drops whatever no consumer awaits.
-  const keeper = stream.config.retention === RetentionPolicy.Interest && `${name}-rewind`;
-  if (keeper) await add(manager, stream, { ...kept, ...start, name: keeper, durable_name: keeper });
+  if (stream.config.retention === RetentionPolicy.Interest) {
+    const keeper = keeperName(name);
+    await add(manager, stream, { ...kept, ...start, name: keeper, durable_name: keeper });
+  }
   await consumers.delete(stream_name, name);
-  const remade = await add(manager, stream, { ...kept, ...start });
-  if (keeper) await consumers.delete(stream_name, keeper);
-  return remade;
+  return add(manager, stream, { ...kept, ...start });
+}
+
+/** Ends what `remakeDurable` began, in this worker or in one that died at it. */
+export async function removeKeeper(
+  { consumers }: JetStreamManager,
+  { config }: StreamInfo,
+  name: string,
+): Promise<void> {
+  if (config.retention !== RetentionPolicy.Interest) return;
+  try {
+    await consumers.info(config.name, keeperName(name));
+  } catch (error) {
+    // A user who may not see it has not made it.
+    if (hasCode(error, JetStreamApiCodes.ConsumerNotFound) || isDenied(error)) return;
+    throw error;
+  }
+  await consumers.delete(config.name, keeperName(name));
+}
+
+/** An interest stream drops whatever no consumer awaits, so a second one stands in meanwhile. */
+function keeperName(name: string): string {
+  return `${name}-rewind`;
 }
 
 /**

@@ -32,7 +32,7 @@ export function connectError(error: unknown, address: string): Error {
 export function requestError(error: unknown, doing: string): Error {
   if (error instanceof SettingsError || error instanceof StoreError) return error;
   const cause = error instanceof Error ? error.cause : undefined;
-  const denied = [error, cause].find((each) => each instanceof PermissionViolationError);
+  const denied = denialIn(error);
   if (denied) {
     const action = denied.operation === 'publish' ? 'publish' : 'subscribe';
     return new SettingsError(
@@ -57,6 +57,15 @@ export function runningError(error: unknown, doing: string): Error {
   const message =
     explained instanceof MissingError ? `cannot ${doing}: nothing answers` : explained.message;
   return new Error(message, { cause: error });
+}
+
+export function isDenied(error: unknown): boolean {
+  return denialIn(error) !== undefined;
+}
+
+function denialIn(error: unknown): PermissionViolationError | undefined {
+  const cause = error instanceof Error ? error.cause : undefined;
+  return [error, cause].find((each) => each instanceof PermissionViolationError);
 }
 
 export function hasCode(error: unknown, code: number): error is JetStreamApiError {

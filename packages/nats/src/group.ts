@@ -23,6 +23,7 @@ import {
   ensureDurable,
   placeOf,
   remakeDurable,
+  removeKeeper,
   type StartPosition,
   skipsHistory,
   startOf,
@@ -65,6 +66,7 @@ export async function openGroup(
     }
   }
   if (!note) {
+    if (settings.create) await removeKeeper(manager, stream, consumer.name);
     note = newNote(consumer);
     await shelf.write(note);
   }

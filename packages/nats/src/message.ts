@@ -76,20 +76,23 @@ function unescapeKey(key: string | undefined): string | undefined {
   }
 }
 
-/** `$JS.ACK.[domain.account.]stream.consumer.count.sequence.delivery.time.pending`, from `sequence`. */
-function ackTokens({ ackSubject }: NatsDelivery): string[] {
-  const tokens = ackSubject.split('.');
-  return tokens.slice(tokens.length === 9 ? 5 : 7);
+/** `$JS.ACK.stream.consumer.count.sequence.delivery.time.pending` */
+const SHORT_ACK = /^(?:[^.]+\.){5}(\d+)\.(\d+)\.(\d+)\.\d+$/;
+/** The same with a domain and an account before the stream, and perhaps more at the end. */
+const LONG_ACK = /^(?:[^.]+\.){7}(\d+)\.(\d+)\.(\d+)\./;
+
+function ackFields(ackSubject: string): RegExpExecArray | null {
+  return SHORT_ACK.exec(ackSubject) ?? LONG_ACK.exec(ackSubject);
 }
 
-export function positionOf(delivery: NatsDelivery): Position {
-  const tokens = ackTokens(delivery);
-  return { sequence: Number(tokens[0]), delivery: Number(tokens[1]) };
+export function positionOf({ ackSubject }: NatsDelivery): Position {
+  const fields = ackFields(ackSubject);
+  return { sequence: Number(fields?.[1]), delivery: Number(fields?.[2]) };
 }
 
 /** When the stream stored the message, in milliseconds by the server's clock. */
-export function storedAt(delivery: NatsDelivery): number {
-  return Number(ackTokens(delivery)[2]?.slice(0, -6));
+export function storedAt({ ackSubject }: NatsDelivery): number {
+  return Number(ackFields(ackSubject)?.[3]?.slice(0, -6));
 }
 
 /** Where to answer for a message that another worker was sent. */

@@ -24,6 +24,17 @@ test('two servers with the same names share neither a turn nor a claim', async (
   expect(third).toBe(first);
 });
 
+test('order is kept on a server that writes long acknowledgement subjects', async (t) => {
+  const server = await startServer('nats', { config: 'feature_flags { js_ack_fc_v2: true }' });
+  t.onTestFinished(() => server.stop());
+  const nats = await subjectOn(server.url, t);
+  await nats.send(numbers(20));
+  await nats.addDurable({ ack_wait: nanos(600_000) });
+  const [stranded] = await nats.strand(10);
+  expect(stranded?.reply?.split('.').length).toBeGreaterThan(9);
+  expect(await nats.readUpTo('19', { ordered: true })).toEqual(numbers(20));
+});
+
 describe.concurrent('a durable that the first release pinned', () => {
   async function pinnedDurable(t: TestContext) {
     const nats = await subjectOn(url, t);

@@ -1,6 +1,6 @@
 import { StoreError } from '@acklast/core';
 import { service } from '@acklast/servers';
-import { expect, test } from 'vitest';
+import { describe, expect, type TestContext, test } from 'vitest';
 import { lostDurableCases, powerCutCases } from './cases/position.js';
 import { acknowledge, Database, group, subjectOn, take } from './support.js';
 
@@ -8,6 +8,34 @@ const url = await service('nats');
 
 lostDurableCases(url);
 powerCutCases();
+
+describe.concurrent("the manual's steps after a database restore", () => {
+  async function restored(t: TestContext, retention: string, from?: 'latest') {
+    const nats = await subjectOn(url, t);
+    await nats.addStream({ retention });
+    if (from) await nats.send(['history']);
+    await (await nats.open({ from })).close();
+    const restore = nats.database.backUp();
+    await nats.send(['lost']);
+    await nats.readUpTo('lost', {});
+    await nats.send(['unread']);
+    restore();
+    return nats;
+  }
+
+  test('replay a stream from where the group took over', async (t) => {
+    const nats = await restored(t, 'limits', 'latest');
+    await nats.manager.consumers.delete(nats.name, group);
+    expect(await nats.readUpTo('unread', {})).toEqual(['lost', 'unread']);
+  });
+
+  test.for(['workqueue', 'interest'])('keep the group with retention %s', async (retention, t) => {
+    const nats = await restored(t, retention);
+    await nats.send(['lost']);
+    expect(await nats.readUpTo('lost', {})).toEqual(['unread', 'lost']);
+    expect(nats.warnings).toEqual([]);
+  });
+});
 
 test('nothing is acknowledged that the database has not marked', async (t) => {
   const nats = await subjectOn(url, t);

@@ -66,7 +66,7 @@ export class Database {
   readonly turns = new Map<string, Roster>();
   readonly claims: string[] = [];
   readonly roles: Role[] = [];
-  readonly #notes = new Map<string, string>();
+  #notes = new Map<string, string>();
 
   roster(): Roster {
     const roster: Roster = {
@@ -81,6 +81,14 @@ export class Database {
       remember: async (name, note) => void this.#notes.set(name, note),
     };
     return roster;
+  }
+
+  /** Returns the way to restore the backup. */
+  backUp() {
+    const backup = new Map(this.#notes);
+    return () => {
+      this.#notes = backup;
+    };
   }
 
   leave(roster: Roster) {

@@ -1,23 +1,27 @@
-import { type OutgoingMessage, PartlyConfirmedError, SettingsError } from '@acklast/core';
-import { type Cluster, oldestVersions, type Server, versions, waitFor } from '@acklast/servers';
+import {
+  type OutgoingMessage,
+  PartlyConfirmedError,
+  type Publisher,
+  SettingsError,
+} from '@acklast/core';
+import {
+  type Cluster,
+  createCertificates,
+  oldestVersions,
+  type Server,
+  versions,
+  waitFor,
+} from '@acklast/servers';
 import { startCluster } from '@acklast/servers/clusters/nats';
 import { nanos } from '@nats-io/transport-node';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import {
-  breakage,
-  group,
-  numbers,
-  retry,
-  type Subject,
-  subjectOn,
-  take,
-  texts,
-} from '../support.js';
+import { natsPublisher } from '../../src/index.js';
+import { breakage, group, numbers, retry, subjectOn, take, texts } from '../support.js';
 
 const KEYS = 50;
 
 /** As the relay does: what was not confirmed is sent again. */
-async function deliver(publisher: ReturnType<Subject['publisher']>, ids: string[]) {
+async function deliver(publisher: Publisher, ids: string[]) {
   let rest: readonly OutgoingMessage[] = ids.map((id) => {
     return { id, payload: id, key: String(Number(id) % KEYS) };
   });
@@ -129,4 +133,20 @@ describe.each([...new Set([versions.nats, oldestVersions.nats])])('NATS %s', (ve
     await deliver(nats.publisher(), ['0']);
     expect((await nats.manager.streams.info(nats.name)).config.num_replicas).toBe(2);
   });
+});
+
+test('a node that the cluster names is reached over TLS, and verified', async (t) => {
+  const { ca, server } = await createCertificates();
+  const files = { cert_file: server.certFile, key_file: server.keyFile, timeout: 30 };
+  const cluster = await startCluster({ config: { tls: JSON.stringify(files) } });
+  t.onTestFinished(() => cluster.close());
+  const listed = cluster.nodes[0] as Server;
+  const settings = { url: listed.url.replace('nats://127.0.0.1', 'tls://localhost'), name: 'x' };
+  const publisher = natsPublisher({ ...settings, tls: { ca } });
+  t.onTestFinished(() => publisher.close());
+  await deliver(publisher, ['0']);
+  await cluster.healthy();
+  await listed.stop();
+  await deliver(publisher, ['1']);
+  await expect(natsPublisher(settings).publish([])).rejects.toThrow('cannot connect');
 });
