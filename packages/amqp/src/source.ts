@@ -15,7 +15,7 @@ import type { AmqpDelivery } from './message.js';
 import { ensureQueue } from './queue.js';
 import { loneRoster } from './roster.js';
 import { refuseUnsafeSource } from './safety.js';
-import { POLL_MS, Standby } from './standby.js';
+import { POLL_MS } from './standby.js';
 import { AmqpSubscription, explain } from './subscription.js';
 
 const DEFAULT_PREFETCH = 20_000;
@@ -103,17 +103,7 @@ export function amqpSource(settings: SourceSettings): Source {
       async () => isNew || holdsNothing(gauge),
     );
     const consume = (): Promise<void> => subscription.consume(prefetch);
-    if (ordered)
-      await new Standby({
-        queue: name,
-        connector,
-        link,
-        gauge,
-        roster,
-        warn,
-        isNew,
-        consume,
-      }).start();
+    if (ordered) await subscription.standBy({ connector, roster, warn, isNew, consume });
     else await consume().then(() => roster.report('active'));
     return subscription;
   }

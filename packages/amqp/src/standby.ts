@@ -12,7 +12,7 @@ const ROLE_WAIT_MS = 5000;
 /** How long a queue may give no counts, or stand still, before an operator should hear of it. */
 const PATIENCE_MS = 30_000;
 
-interface StandbyOptions {
+export interface StandbyOptions {
   readonly queue: string;
   readonly connector: Connector;
   readonly link: Link;
@@ -34,6 +34,7 @@ export class Standby {
   #countedAt = performance.now();
   #movedAt = performance.now();
   #ready = 0;
+  #isActive = false;
 
   constructor(options: StandbyOptions) {
     const { queue, connector } = options;
@@ -50,6 +51,14 @@ export class Standby {
     const running = this.#run();
     running.catch((error: Error) => this.#options.link.fail(error));
     await Promise.race([running, this.#reported.wait(AbortSignal.timeout(ROLE_WAIT_MS))]);
+  }
+
+  /** Whether this worker waits for a consumer that no live worker answers for, such as its own last. */
+  async waitsForStranger(): Promise<boolean> {
+    const { roster } = this.#options;
+    if (this.#isActive || !(await roster.takeTurn(this.#reading))) return false;
+    if (!this.#isActive) await roster.endTurn(this.#reading);
+    return true;
   }
 
   async #run(): Promise<void> {
@@ -78,6 +87,7 @@ export class Standby {
       ? counts.consumers === 0
       : trustBlank && (await roster.takeTurn(this.#reading));
     if (isFree) {
+      this.#isActive = true;
       await consume();
       this.#report('active');
       // RabbitMQ says yes before the queue knows of the consumer, but answers this only afterwards.

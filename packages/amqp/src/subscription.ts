@@ -6,6 +6,7 @@ import type { Link } from './link.js';
 import { type AmqpDelivery, toDelivery } from './message.js';
 import { ACCESS_REFUSED, asRefusal } from './refusal.js';
 import { ReadValve } from './socket.js';
+import { Standby, type StandbyOptions } from './standby.js';
 
 const MAX_HELD_BYTES = 64 * 1024 * 1024;
 const IN_TRANSIT_MS = 100;
@@ -23,6 +24,7 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   /** Delivered, but not acknowledged yet. */
   #held = 0;
   #ready = 0;
+  #standby: Standby | undefined;
 
   constructor(link: Link, channel: Channel, queue: string) {
     this.#link = link;
@@ -33,7 +35,13 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
     link.dependOn(channel, (error) => this.#mailbox.fail(explain(error, queue)));
   }
 
-  /** Until this is called, the subscription stands by. */
+  /** Consumes once no one else does. */
+  standBy(options: Omit<StandbyOptions, 'queue' | 'link' | 'gauge'>): Promise<void> {
+    const { gauge } = this;
+    this.#standby = new Standby({ ...options, queue: this.#queue, link: this.#link, gauge });
+    return this.#standby.start();
+  }
+
   async consume(prefetch: number): Promise<void> {
     await this.#channel.prefetch(prefetch);
     await this.#channel.consume(this.#queue, (message) => this.#accept(message), { noAck: false });
@@ -54,10 +62,11 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
     this.#valve.release(last.mark);
   }
 
-  /** AMQP does not count what other consumers hold, so that is left out. */
+  /** AMQP does not count what other consumers hold, so that is left out, or is 1 if it may be stuck. */
   async backlog(): Promise<number> {
     const backlog = await this.#count();
     if (backlog > 0) return backlog;
+    if (await this.#standby?.waitsForStranger()) return 1;
     // A message on its way here is neither ready nor held, so it takes two looks to be sure.
     await sleep(IN_TRANSIT_MS);
     return this.#count();

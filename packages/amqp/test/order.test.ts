@@ -69,6 +69,18 @@ test('a standby answers for the backlog', async () => {
   expect(await (await join(settings)).subscription.backlog()).toBe(6);
 });
 
+test('a standby is not idle while a dead worker may hold messages', async () => {
+  const { settings } = await newQueue();
+  await publish(settings, numbers(10));
+  const { join } = newFleet();
+  const active = await join(settings);
+  await active.take(10);
+  const { subscription } = await join(settings);
+  await expect.poll(() => subscription.backlog(), { timeout: 30_000 }).toBe(0);
+  active.loseTurns();
+  expect(await subscription.backlog()).toBe(1);
+});
+
 test('an active worker holds no turn that a worker on another broker needs', async () => {
   const { settings } = await newQueue();
   const taken = new Set<string>();

@@ -1,19 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Harness, Place } from '@acklast/conformance';
+import { waitFor } from '@acklast/servers';
 import { crash, postgresHarness, privateServer } from './postgres.js';
 
 const REFRESH_MS = 500;
 /**
- * A quorum queue never answers again if RabbitMQ is killed in the first second after it was
- * declared. No client can see when that is over.
+ * A quorum queue never answers again if RabbitMQ is killed before it has saved the queue's name.
+ * The twelfth byte of the file of names is 1 when nothing is left to save.
  */
-const YOUNG_QUEUE_MS = 2500;
+const READ_SAVED_FLAG = 'od -An -tu1 -j11 -N1 "$RABBITMQ_MNESIA_BASE"/*/quorum/*/names.dets';
 
 export async function amqpHarness(): Promise<Harness> {
   const [server, postgres] = await Promise.all([privateServer('amqp'), postgresHarness()]);
   const { origin, username, password } = new URL(server.managementUrl ?? '');
   const headers = { authorization: `Basic ${btoa(`${username}:${password}`)}` };
   const host = encodeURIComponent(new URL(server.url).pathname.slice(1) || '/');
+
+  const isSaved = async () => Number(await server.exec('sh', '-c', READ_SAVED_FLAG)) === 1;
 
   async function manage(method: string, queue: string) {
     const url = `${origin}/api/queues/${host}/${queue}?columns=messages`;
@@ -46,7 +49,7 @@ export async function amqpHarness(): Promise<Harness> {
     broker: {
       url: () => server.url,
       backlog,
-      restart: () => sleep(YOUNG_QUEUE_MS).then(crash(server)),
+      restart: () => waitFor(isSaved).then(crash(server)),
       deletions: { queue: async ({ name }) => void (await manage('DELETE', name)) },
     },
     postgres,
