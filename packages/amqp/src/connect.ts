@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type BrokerSettings,
   describeError,
@@ -13,6 +14,7 @@ import { refuseOldServer } from './safety.js';
 const CONNECT_TIMEOUT_MS = 10_000;
 /** How long a silent host has to itself before the next is tried as well. */
 const HEAD_START_MS = 1000;
+const ROLL_CALL_MS = 3000;
 const SET_UP_TIMEOUT_MS = 30_000;
 const DEFAULT_LEASE_MS = 30_000;
 /** RabbitMQ drops a connection after at most this many silent heartbeat periods. */
@@ -67,20 +69,18 @@ export class Connector {
     }
   }
 
-  /** Whether so many of the URL's hosts take connections that a queue can have a majority. */
-  async reachesHalf(): Promise<boolean> {
+  /** The share of the URL's hosts that take a connection promptly, for a caller that has one. */
+  async reach(): Promise<number> {
     const { hosts } = this.#url;
-    // The caller is connected to one.
-    if (hosts.length <= 2) return true;
+    if (hosts.length === 1) return 1;
     let reached = 0;
     const tries = hosts.map(async (host) => {
-      await new Link(await this.#connectTo(host)).close();
-      if (++reached < hosts.length / 2) throw new Error('too few so far');
+      const link = new Link(await this.#connectTo(host));
+      reached += 1;
+      await link.close();
     });
-    return Promise.any(tries).then(
-      () => true,
-      () => false,
-    );
+    await Promise.race([Promise.allSettled(tries), sleep(ROLL_CALL_MS, undefined, { ref: false })]);
+    return reached / hosts.length;
   }
 
   /** Begins after the host that was used last, since that one has most likely failed. */

@@ -9,6 +9,8 @@ export interface Counts {
 const LATE_MS = 200;
 /** Longer than it takes to replace a leader whose node has died. */
 const ELECTION_MS = 2000;
+/** The same with a wide margin, for when there is a sign that this is under way. */
+const SLOW_ELECTION_MS = 15_000;
 
 /**
  * Counts a queue. When a quorum queue's leader is missing or slow, RabbitMQ answers 0 messages and 0
@@ -19,6 +21,8 @@ export class Gauge {
   readonly #queue: string;
   /** When the present run of prompt blanks began. */
   #quietSince: number | undefined;
+  /** How long that run must last. */
+  #doubtMs = ELECTION_MS;
 
   constructor(channel: Channel, queue: string) {
     this.#channel = channel;
@@ -31,6 +35,7 @@ export class Gauge {
     const { messageCount, consumerCount } = await this.#channel.checkQueue(this.#queue);
     if (messageCount > 0 || consumerCount > 0) {
       this.#quietSince = undefined;
+      this.#doubtMs = messageCount > 0 ? SLOW_ELECTION_MS : ELECTION_MS;
       return { ready: messageCount, consumers: consumerCount };
     }
     const tookMs = performance.now() - askedAt;
@@ -41,13 +46,19 @@ export class Gauge {
 
   /**
    * Whether the blanks so far mean what they say. A frozen leader makes them late, a dead one is
-   * soon replaced, and `hasMajority` rules out that none can be elected.
+   * soon replaced, and `reach`, the share of the nodes that are up, says whether it can be.
    */
-  async isVacant(hasMajority: () => Promise<boolean>): Promise<boolean> {
-    if (performance.now() - (this.#quietSince ?? Infinity) < ELECTION_MS) return false;
-    if (!(await hasMajority())) this.#quietSince = undefined;
-    else await this.read();
-    return this.#quietSince !== undefined;
+  async isVacant(reach: () => Promise<number>): Promise<boolean> {
+    if (!this.#isPastDoubt()) return false;
+    const share = await reach();
+    if (share < 1) this.#doubtMs = SLOW_ELECTION_MS;
+    if (share < 0.5) this.#quietSince = undefined;
+    await this.read();
+    return this.#isPastDoubt();
+  }
+
+  #isPastDoubt(): boolean {
+    return performance.now() - (this.#quietSince ?? Infinity) >= this.#doubtMs;
   }
 
   /** Times a request that involves no queue and changes nothing. */

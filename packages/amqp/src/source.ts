@@ -78,7 +78,7 @@ export function amqpSource(settings: SourceSettings): Source {
     for (;;) {
       const counts = await gauge.read();
       if (counts) return counts.ready === 0;
-      if (await gauge.isVacant(() => connector.reachesHalf())) return true;
+      if (await gauge.isVacant(() => connector.reach())) return true;
       await sleep(POLL_MS);
     }
   }

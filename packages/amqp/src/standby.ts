@@ -68,7 +68,7 @@ export class Standby {
       const counts = await gauge.read();
       const isFree = counts
         ? counts.consumers === 0
-        : isNew || (await gauge.isVacant(() => connector.reachesHalf()));
+        : isNew || (await gauge.isVacant(() => connector.reach()));
       if (isFree && (await this.#join({ trustBlank: !counts }))) break;
       this.#watch(counts);
       await sleep(POLL_MS);

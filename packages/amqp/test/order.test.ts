@@ -40,7 +40,7 @@ describe.each([
       const standby = await start();
       await waitFor(() => standby.role());
       expect([active.role(), standby.role()]).toEqual(['active', 'standby']);
-      await expect.poll(ready).toBe(75 - round * 5);
+      await expect.poll(ready, { timeout: 30_000 }).toBe(75 - round * 5);
 
       active.loseTurns();
       await (end === 'stop' ? active.subscription.close() : active[end]());
@@ -58,7 +58,7 @@ test.each([0, 50])('of workers that start together on %d messages, one consumes'
   await expect
     .poll(() => workers.map(({ role }) => role()).sort(), { timeout: 30_000 })
     .toEqual(['active', 'standby', 'standby', 'standby', 'standby']);
-  await expect.poll(consumers).toBe(1);
+  await expect.poll(consumers, { timeout: 30_000 }).toBe(1);
 });
 
 test('a standby answers for the backlog', async () => {
@@ -91,14 +91,14 @@ test('an active worker holds no turn that a worker on another broker needs', asy
   };
   await subscribe(settings, { ordered: true, roster });
   const { host } = new URL(settings.url);
-  await expect.poll(() => [...taken]).toEqual([expect.stringContaining(host)]);
+  await expect.poll(() => [...taken], { timeout: 30_000 }).toEqual([expect.stringContaining(host)]);
 });
 
 test('a queue that an ordered worker created can be shared without order', async () => {
   const { settings, consumers } = await newQueue();
   const { join } = newFleet();
   await (await join(settings)).subscription.close();
-  await expect.poll(consumers).toBe(0);
+  await expect.poll(consumers, { timeout: 30_000 }).toBe(0);
   await publish(settings, numbers(10));
   const sharing = { ...settings, ordered: false, prefetch: 5 };
   expect(textsOf(await (await join(sharing)).take(5))).toEqual(numbers(5));

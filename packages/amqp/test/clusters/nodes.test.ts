@@ -46,7 +46,7 @@ describe.each([versions.amqp, oldestVersions.amqp])('three nodes of RabbitMQ %s'
   test('a queue whose majority is frozen passes for neither empty nor free', async () => {
     const queue = await filled(a.url);
     const sharer = await subscribe({ ...(await filled(a.url)), url: c.url });
-    await sharer.take(PREFETCH);
+    const shared = await sharer.take(PREFETCH);
     const { join } = newFleet();
     const active = await join({ ...queue, url: c.url });
     const held = await active.take(PREFETCH);
@@ -54,7 +54,7 @@ describe.each([versions.amqp, oldestVersions.amqp])('three nodes of RabbitMQ %s'
     active.loseTurns();
 
     await Promise.all([a.pause(), b.pause()]);
-    await active.acknowledge(held);
+    await Promise.all([active.acknowledge(held), sharer.acknowledge(shared)]);
     const backlogs = [active, standby].map(({ subscription }) => subscription.backlog());
     expect(await sharer.subscription.backlog()).toBeGreaterThan(0);
     expect(await Promise.all(backlogs)).not.toContain(0);
@@ -108,21 +108,18 @@ describe.each([versions.amqp, oldestVersions.amqp])('three nodes of RabbitMQ %s'
     const { join } = newFleet();
     const active = await join({ ...queue, url: a.url });
     await active.take(PREFETCH);
-    const standby = await join({ ...queue, url: urlOf(c, a, b) });
     active.loseTurns();
+    const witness = await join({ ...queue, url: c.url });
     await b.kill();
     await a.kill();
 
-    // Each of these asks ten times over a second or more, so they outlast any election.
-    for (const _ of numbers(4)) expect(await standby.subscription.backlog()).toBeGreaterThan(0);
-    expect(standby.role()).toBe('standby');
+    // This one has never seen the queue's counts, and opening gives it longer than an election.
+    const standby = await join({ ...queue, url: urlOf(c, a, b) });
+    expect(await standby.subscription.backlog()).toBeGreaterThan(0);
+    expect([witness.role(), standby.role()]).toEqual(['standby', undefined]);
+    await Promise.all([witness.subscription.close(), standby.subscription.close()]);
 
     await Promise.all([a.start(), b.start()]);
-    // A standby that has had no counts for long gives up its connection.
-    const next = await standby.subscription.backlog().then(
-      () => standby,
-      () => join({ ...queue, url: cluster.url }),
-    );
-    expect(await drain(next, 100)).toEqual(numbers(100));
+    expect(await drain(await join({ ...queue, url: cluster.url }), 100)).toEqual(numbers(100));
   });
 });
