@@ -8,7 +8,7 @@ import type {
   TraceContext,
 } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { EXPENDABLE, rows, run, withSession } from '../database/session.js';
+import { DURABLE, EXPENDABLE, rows, run, withSession } from '../database/session.js';
 import { integers, interval, type Statement, sql, texts } from '../database/sql.js';
 import { inboxId } from './registry.js';
 
@@ -32,6 +32,13 @@ const PAGE_BYTES = 4 * 1024 * 1024;
 /** Well past W3C's limits. A longer header could make the message too large for its broker. */
 const MAX_TRACE_CHARACTERS = 1024;
 const LEASE_MS = 5000;
+
+/**
+ * A commit can be seen before a synchronous standby has it, if its wait was cut short. So the
+ * statement that reads a page writes too, and its own commit waits for all that it has seen.
+ */
+const REPLICATED = sql`CASE current_setting('synchronous_standby_names')
+  WHEN '' THEN ${EXPENDABLE} ELSE ${DURABLE} END`;
 
 /** Collects a transaction's messages into a few rows. */
 export class OutboxBuffer implements OutboxWriter {
@@ -86,17 +93,18 @@ export class OutboxBuffer implements OutboxWriter {
 export function openOutbox(database: Database, name: string): Outbox<Destination | null> {
   const holder = randomUUID();
   const inbox = inboxId(name);
+  // The lock's timeout keeps sessions from piling up behind one that waits for a standby.
   const lease = sql`
-    INSERT INTO acklast.relays AS old VALUES (${inbox}, ${holder}, now() + ${interval(LEASE_MS)})
+    INSERT INTO acklast.relays AS old SELECT ${inbox}, ${holder}, now() + ${interval(LEASE_MS)}
+    WHERE set_config('lock_timeout', ${String(LEASE_MS)}, true) IS NOT NULL
     ON CONFLICT (inbox) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
-      WHERE old.holder = excluded.holder OR old.expires_at < now()
-    RETURNING ${EXPENDABLE}`;
+      WHERE old.holder = excluded.holder OR old.expires_at < now()`;
 
   /** Reads the first rows with an ID from `first` to `last`. */
   async function take(first: number, last?: number): Promise<OutboxPage | undefined> {
     const { rows: taken } = await withSession(database, (session) =>
       session.run<{ id: string; heads: string; payloads: string; newest: string }>(sql`
-        WITH lease AS (${lease})
+        WITH lease AS (${lease} RETURNING ${REPLICATED})
         SELECT id::text, heads, payloads,
                (SELECT max(id) FROM acklast.outbox WHERE inbox = ${inbox})::text AS newest
         FROM (
@@ -145,7 +153,7 @@ export function openOutbox(database: Database, name: string): Outbox<Destination
       return found;
     },
     async renew() {
-      await run(database, lease);
+      await run(database, sql`${lease} RETURNING ${EXPENDABLE}`);
     },
     async release() {
       await run(database, sql`DELETE FROM acklast.relays WHERE holder = ${holder}`);

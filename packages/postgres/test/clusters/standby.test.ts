@@ -123,6 +123,32 @@ describe('a commit whose wait for the standby is cut short', () => {
     expect(await withWaitsCut(store.discardParked(database, [id]))).toMatchObject(unconfirmed);
   });
 
+  test.each(POOLS)('publishes nothing on %s until the standby has it', async (kind) => {
+    const [published, faults] = [[], []];
+    const inbox = store.createInbox({
+      name: `relay-${kind}`,
+      pool: await userPool(kind),
+      schema,
+      id: ({ id }) => id,
+      handle: ({ id }, tx) => void (id === 'a' && tx.publish(id)),
+      publisher: {
+        description: 'memory',
+        publish: async (messages) => void published.push(...messages),
+        close: async () => {},
+      },
+      observe: (observation) => observation.part === 'outbox' && faults.push(observation.error),
+    });
+    await inbox.receive({ id: 'first' });
+    await cluster.standby().stop();
+    await withWaitsCut(inbox.receive({ id: 'a' }));
+    const running = inbox.run({ untilIdle: true });
+    await cutWaits(() => faults.length + published.length > 0);
+    expect(published).toEqual([]);
+    await cluster.standby().start();
+    await running;
+    expect(published).toHaveLength(1);
+  });
+
   test('fails an import', async () => {
     await cluster.standby().stop();
     const importing = store.importStock(open(), [{ line: 1, sku: 'cut', units: 1 }]);
