@@ -7,7 +7,7 @@ export default {
   ignoreExportsUsedInFile: { interface: true, type: true },
   workspaces: {
     '.': {
-      entry: ['test/install/shop.ts', 'test/upgrade/make.js'],
+      entry: ['vitest.clusters.config.ts', 'test/install/shop.ts', 'test/upgrade/make.js'],
       // The root's dependencies are the workspaces', which a test holds them to.
       // tools/repo runs Biome and Turborepo by path.
       ignoreDependencies: [...Object.keys(dependencies), '@biomejs/biome', 'turbo'],

@@ -1,6 +1,6 @@
 import type { OutgoingMessage, Publisher } from './broker.js';
 import { Backoff, type Clock, withHeartbeat } from './clock.js';
-import { PartlyConfirmedError } from './errors.js';
+import { PartlyConfirmedError, SettingsError } from './errors.js';
 import type { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
 
@@ -71,7 +71,9 @@ export async function relay<Destination>(options: RelayOptions<Destination>): Pr
     const failure = await withHeartbeat(clock, outbox.leaseMs / 4, renew, async () => {
       await publisher.publish(free);
       return undefined;
-    }).catch((error) => (error instanceof PartlyConfirmedError ? error : Promise.reject(error)));
+    }).catch((error) =>
+      error instanceof PartlyConfirmedError ? error : new PartlyConfirmedError(error, free),
+    );
 
     // A confirmed message that overtook one of its key goes again, so that the key ends in order.
     const unsent = new Set(failure?.unconfirmed);
@@ -96,6 +98,8 @@ export async function relay<Destination>(options: RelayOptions<Destination>): Pr
       if (!(await relayOnce())) await committed.waitUpTo(clock, POLL_MS, stop);
       backoff.reset();
     } catch (error) {
+      // The database's. A destination's refusal comes wrapped, since consuming can go on without it.
+      if (error instanceof SettingsError) throw error;
       observe({ type: 'fault', part: 'outbox', error });
       await stepDown();
       await backoff.wait(stop);

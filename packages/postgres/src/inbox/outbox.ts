@@ -156,7 +156,10 @@ export function openOutbox(database: Database, name: string): Outbox<Destination
       await run(database, sql`${lease} RETURNING ${EXPENDABLE}`);
     },
     async release() {
-      await run(database, sql`DELETE FROM acklast.relays WHERE holder = ${holder}`);
+      await run(
+        database,
+        sql`DELETE FROM acklast.relays WHERE holder = ${holder} RETURNING ${EXPENDABLE}`,
+      );
     },
   };
 }

@@ -13,7 +13,7 @@ import {
 } from '@acklast/core';
 import { systemClock as clock } from '../clock.js';
 import type { Database } from '../database/port.js';
-import { run } from '../database/session.js';
+import { EXPENDABLE, run } from '../database/session.js';
 import { sql } from '../database/sql.js';
 import { type Destination, openOutbox } from './outbox.js';
 import { isDrained } from './pending.js';
@@ -78,7 +78,7 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   async function relayBriefly(stop: AbortSignal): Promise<void> {
     const outbox = openOutbox(database, name);
     const relaying = relay({ outbox, publisherFor, committed, clock, observe, stop });
-    await aborted(stop);
+    await Promise.race([relaying, aborted(stop)]);
     await withSignal([], (over) => Promise.race([relaying, clock.sleep(RELAY_GRACE_MS, over)]));
   }
 
@@ -130,10 +130,12 @@ async function tidy(database: Database): Promise<false> {
         ), blockers AS (
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
           AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+        ), attempts AS (
+          DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
+          AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)
+            = cardinality(event_ids)
         )
-        DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
-        AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)
-          = cardinality(event_ids)`,
+        SELECT ${EXPENDABLE}`,
   );
   return false;
 }

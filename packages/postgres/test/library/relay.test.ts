@@ -1,6 +1,6 @@
-import { PartlyConfirmedError } from '@acklast/core';
+import { PartlyConfirmedError, SettingsError } from '@acklast/core';
 import { waitFor } from '@acklast/servers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { useDatabase } from './support.js';
 
 const setUp = useDatabase();
@@ -62,4 +62,21 @@ test('a message that overtook an unconfirmed one of its key is sent again after 
   await made.receive({ id: 'm', letters: ['a0', 'a1', 'b0', 'a2'].map((text) => [text[0], text]) });
   await made.run({ untilIdle: true });
   expect(stored).toEqual(['a0', 'b0', 'a2', 'a1', 'a2']);
+});
+
+test('a refusal by the database stops the inbox, and one by the destination does not', async () => {
+  const { inbox, select, observed } = await setUp();
+  const { publisher } = destination(() => {
+    throw new SettingsError('no such queue');
+  }, false);
+  const made = inbox({ publisher, handle });
+  await made.receive({ id: 'm', letters: [['a', 1]] });
+  const running = made.run().catch((error) => error);
+  await waitFor(() => observed.filter(({ part }) => part === 'outbox').length >= 2);
+  await select('ALTER TABLE acklast.relays RENAME TO relays_gone');
+  onTestFinished(() => select('ALTER TABLE acklast.relays_gone RENAME TO relays'));
+  expect(await running).toMatchObject({
+    name: 'SettingsError',
+    message: expect.stringContaining('acklast.relays'),
+  });
 });
