@@ -77,6 +77,7 @@ export function powerCutCases(version?: string) {
     t.onTestFinished(() => server.kill());
     const nats = await subjectOn(server.url, t);
     const messages = `data/jetstream/'$G'/streams/${nats.name}/msgs`;
+    const forget = nats.database.backUp();
     await nats.addStream({ retention });
     if (from) await nats.send(['history']);
     await (await nats.open({ from })).close();
@@ -93,7 +94,7 @@ export function powerCutCases(version?: string) {
       await server.start();
       await retry(() => nats.client.rtt().then(() => true));
     }
-    return { ...nats, cut };
+    return { ...nats, cut, forget };
   }
   const newOnes = (seen: string[]) => seen.filter((text) => Number(text) >= 1_000);
 
@@ -123,6 +124,14 @@ export function powerCutCases(version?: string) {
       const seen = await nats.readUpTo('1149', source, running);
       expect(newOnes(seen)).toEqual(numbers(150, 1_000));
       expect(seen).not.toContain('history');
+    });
+
+    test('or by the first worker to keep a note of the group', async (t) => {
+      const nats = await scene(t);
+      nats.forget();
+      await nats.cut();
+      await nats.send(numbers(50, 1_000));
+      expect(newOnes(await nats.readUpTo('1049', ordered))).toEqual(numbers(50, 1_000));
     });
 
     test('stops a worker that may not create, until the durable is made again', async (t) => {
