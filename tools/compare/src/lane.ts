@@ -100,10 +100,13 @@ export class Lane {
     for (const { crash } of this.workers) if (crash) throw new Error(crash);
   }
 
-  /** What each worker last complained of, to explain a stall. */
+  /** What the producer and each worker last complained of, to explain a stall. */
   complaints(): string {
-    const last = this.seats.flatMap(({ worker }) => worker.faults.slice(-1));
-    return last.map(({ part, message }) => `${part}: ${message}`).join('; ') || 'nothing';
+    const workers = this.seats.map(({ worker: { faults, subscriptions } }) => {
+      const last = new Map(faults.map(({ part, message }) => [part, `${part}: ${message}`]));
+      return `\n  a worker that subscribed ${subscriptions} times: ${[...last.values()].join('; ')}`;
+    });
+    return `\n  the producer: ${this.producer.failure ?? ''}${workers.join('')}`;
   }
 
   /** Leaves one worker to take every redelivery that is still due, since any could apply twice. */
@@ -128,7 +131,7 @@ export class Lane {
     const holdsForAll = (): boolean =>
       this.seats.every(({ worker }) => worker.crash || holds(worker));
     await waitFor(holdsForAll, { what, timeoutMs: PATIENCE_MS }).catch(({ message }: Error) => {
-      throw new Error(`${message}. The workers last reported ${this.complaints()}`);
+      throw new Error(`${message}. Last errors:${this.complaints()}`);
     });
     this.checkWorkers();
   }

@@ -17,6 +17,8 @@ const PATIENCE_MS = 300_000;
  */
 export class Producer {
   confirmed = 0;
+  /** Why the call in hand has not gone through, if it has failed. */
+  failure: string | undefined;
   readonly #publisher: Publisher;
   #closed = false;
 
@@ -50,11 +52,13 @@ export class Producer {
     const deadline = performance.now() + PATIENCE_MS;
     for (let unconfirmed = messages; !this.#closed; await sleep(RETRY_MS)) {
       try {
-        return await this.#publisher.publish(unconfirmed);
+        await this.#publisher.publish(unconfirmed);
+        this.failure = undefined;
+        return;
       } catch (error) {
+        this.failure = describeError(error);
         if (error instanceof PartlyConfirmedError) unconfirmed = error.unconfirmed;
-        if (performance.now() > deadline)
-          throw new Error(`cannot publish: ${describeError(error)}`);
+        if (performance.now() > deadline) throw new Error(`cannot publish: ${this.failure}`);
       }
     }
     throw new Error('the producer is closed');

@@ -38,7 +38,7 @@ const FINDINGS = {
   earlyConfirms: 'confirms refused as early',
   wrongBalances: 'wrong balances',
   wrongOutcomes: 'outcomes missing or wrong',
-  stalls: 'stalls',
+  stalls: 'stall',
 } as const;
 
 /** Throws if any row breaks the guarantee. */

@@ -28,7 +28,7 @@ export interface Result extends Tally {
   readonly duplicates: number;
   /** Undefined if outcomes were off. */
   readonly wrongOutcomes: number | undefined;
-  /** Faults after which events did not flow again for as long as the run would wait. */
+  /** 1 if events or outcomes stopped flowing. The rest is then sent with no faults, and counted. */
   readonly stalls: number;
   /** From each strike until the events sent before it, and the next few, were in the ledger. */
   readonly recoveriesMs: readonly number[];
@@ -64,10 +64,10 @@ export async function run(
   let restored: Promise<unknown> = Promise.resolve();
 
   async function expectFlow(what: string, hasFlowed: () => Promise<boolean>): Promise<void> {
-    if (await poll(lanes, 50, hasFlowed)) return;
+    if (stalls > 0 || (await poll(lanes, 50, hasFlowed))) return;
     stalls++;
-    const reported = lanes.map((lane) => lane.complaints()).join('; ');
-    say(`stalled, waiting for ${what}. The workers last reported ${reported}`);
+    const reported = lanes.map((lane) => lane.complaints()).join('');
+    say(`stalled, waiting for ${what}. Last errors:${reported}`);
   }
 
   async function inflict(fault: Fault, from: number, to: number): Promise<void> {
@@ -96,13 +96,14 @@ export async function run(
     await Promise.all(lanes.map((lane) => lane.open(settings.workers)));
     const startedAt = performance.now();
     const slices = Math.max(faults.length, Math.ceil(settings.events / MAX_SLICE_EVENTS));
-    for (let slice = 1, dealt = 0; slice <= slices; slice++) {
+    let dealt = 0;
+    for (let slice = 1; slice <= slices; slice++) {
       const share = (total: number): number => Math.floor((total * slice) / slices);
       const [from, to] = [workload.events, share(settings.events)];
-      const fault = share(faults.length) > dealt ? faults[dealt++] : undefined;
+      const fault = stalls === 0 && share(faults.length) > dealt ? faults[dealt++] : undefined;
       if (fault) {
         const next = faults[dealt];
-        const ready = (): unknown => (!next || isOnServer(next)) && restored;
+        const ready = (): unknown => (!next || isOnServer(next) || stalls > 0) && restored;
         await traffic.sendAcross(inflict(fault, from, to).then(ready), to);
       } else {
         await traffic.sendUpTo(to);
@@ -123,7 +124,7 @@ export async function run(
     return {
       ...tally,
       events: workload.events,
-      faults: faults.filter(({ step }) => step === 0).length,
+      faults: faults.slice(0, dealt).filter(({ step }) => step === 0).length,
       kills: workers.filter(({ ending }) => ending === 'SIGKILL').length,
       redeliveries: sum(workers, (w) => w.received) - confirmed,
       duplicates: sum(workers, (w) => w.duplicates),
@@ -153,7 +154,7 @@ async function nextVictim(lane: Lane, { point }: Fault): Promise<Seat> {
     point ? worker.heldAt === point : worker.received !== before.get(worker);
   const seat = await poll([lane], 2, () => lane.seats.find(({ worker }) => isThere(worker)));
   if (seat) return seat;
-  throw new Error(`no worker took a message. They last reported ${lane.complaints()}`);
+  throw new Error(`no worker took a message. Last errors:${lane.complaints()}`);
 }
 
 /** Finer than `waitFor`, since the wait is being timed. Undefined when patience runs out. */

@@ -94,7 +94,7 @@ test.each([
   [{ earlyConfirms: 2 }, '2 confirms refused as early'],
   [{ wrongBalances: 2 }, '2 wrong balances'],
   [{ wrongOutcomes: 2 }, '2 outcomes missing or wrong'],
-  [{ stalls: 2 }, '2 stalls'],
+  [{ stalls: 1 }, '1 stall'],
 ])('a run fails on %o', (finding, words) => {
   const check = (row: object) => () => checkResults(new Map([['Kafka', row as Result]]));
   expect(check(CLEAN)).not.toThrow();
