@@ -6,6 +6,8 @@ import { BROKERS, type BrokerKind } from './servers.js';
 
 /** Short, since a dead worker's messages wait this long, and a run has many dead workers. */
 const LEASE_MS = 1500;
+/** A busy cluster of RabbitMQ or NATS can take longer than that to pass on a sign of life. */
+const CLUSTER_LEASE_MS = 4000;
 const STATEMENT_TIMEOUT_MS = 5000;
 const PATIENCE_MS = 300_000;
 
@@ -59,10 +61,11 @@ export class Lane {
 
   start(seat: Omit<Seat, 'worker'>, { untilIdle } = { untilIdle: false }): WorkerProcess {
     const { kind } = this;
+    const leaseMs = this.cluster.nodes.length > 1 && kind !== 'kafka' ? CLUSTER_LEASE_MS : LEASE_MS;
     const worker = new WorkerProcess({
       adapter: { module: import.meta.resolve(`@acklast/${kind}`), name: `${kind}Adapter` },
       databaseUrl: `${this.#databaseUrl}?application_name=${seat.applicationName}`,
-      source: { url: this.cluster.url, name: this.#name, group: this.#name, leaseMs: LEASE_MS },
+      source: { url: this.cluster.url, name: this.#name, group: this.#name, leaseMs },
       outcomes: this.outcomes,
       detours: { ...seat.toBroker.detours, ...seat.toDatabase.detours },
       timeoutMs: STATEMENT_TIMEOUT_MS,
