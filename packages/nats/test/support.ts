@@ -96,8 +96,6 @@ export class Database {
   }
 }
 
-export type Subject = Awaited<ReturnType<typeof subjectOn>>;
-
 /** A subject of the test's own, with the plain client beside it for the server's view. */
 export async function subjectOn(
   url: string,
