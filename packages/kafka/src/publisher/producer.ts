@@ -63,7 +63,8 @@ export class Producer implements PublisherConnection {
     const left = new Set(failed.flatMap((share) => share.messages.slice(share.confirmed)));
     const unconfirmed = messages.filter((message) => left.has(message));
     if (error instanceof SettingsError && unconfirmed.length === messages.length) throw error;
-    throw new PartlyConfirmedError(error, unconfirmed);
+    const confined = !failure && !isFatal(error) && this.#failingSince.size < shares.length;
+    throw new PartlyConfirmedError(error, unconfirmed, { confined });
   }
 
   async close(): Promise<void> {

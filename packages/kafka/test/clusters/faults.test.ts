@@ -6,7 +6,8 @@ import { numbered, publish, subscribe, text } from '../support.js';
 import { describePartitions, threeBrokers } from './rig.js';
 import { startTraffic, stubbornPublisher } from './traffic.js';
 
-const { cluster, nodes, withAdmin, topicOn, members, coordinator } = await threeBrokers();
+const { cluster, nodes, toController, withAdmin, topicOn, members, coordinator } =
+  await threeBrokers();
 const [a, b, c] = nodes;
 const everywhere = [
   [0, 1, 2],
@@ -64,13 +65,13 @@ test('a deposed leader that still answers is left for the new one', async () => 
   await stubbornPublisher(topic)([{ payload: 'before' }]);
   expect(await consumer.settle(1)).toEqual(['before']);
 
-  a.toController.cut();
+  toController.cutBroker(0);
   const leaderSeenBy = async (url: string) =>
     (await describePartitions(url, topic.name))[0]?.leader;
   await waitFor(async () => (await leaderSeenBy(b.url)) === 1);
-  expect(await leaderSeenBy(a.url)).toBe(0);
   await stubbornPublisher({ ...topic, url: a.url })([{ payload: 'after' }]);
   expect(await consumer.settle(1)).toEqual(['after']);
+  expect(await leaderSeenBy(a.url)).toBe(0);
 });
 
 test('after an unclean election, reading resumes where the log diverged', async () => {
@@ -105,7 +106,7 @@ test('a partition without a leader holds up no other, and the backlog is unknown
   const [lost, sent] = [keyed(SECOND, ['refused']), keyed(FIRST, ['beside'])];
   const error = await publish(topic, [...lost, ...sent]).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(PartlyConfirmedError);
-  expect(error.unconfirmed).toEqual(lost);
+  expect(error).toMatchObject({ unconfirmed: lost, confined: true });
   const consumer = await subscribe(topic);
   expect(await consumer.settle(1)).toEqual(['beside']);
   await expect(consumer.subscription.backlog()).rejects.toThrow('leader');
@@ -130,7 +131,7 @@ test('a partition short of replicas causes no repeats in the others', async () =
   for (const payload of numbered(3)) {
     const error = await publisher.publish([...blocked, { key: FIRST, payload }]).catch((e) => e);
     expect(error).toBeInstanceOf(PartlyConfirmedError);
-    expect(error.unconfirmed).toEqual(blocked);
+    expect(error).toMatchObject({ unconfirmed: blocked, confined: true });
   }
   await c.start();
   await cluster.healthy();

@@ -1,57 +1,11 @@
-import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
-import { freePort, type Server, uniqueName, waitFor } from '@acklast/servers';
+import { type Server, uniqueName, waitFor } from '@acklast/servers';
 import { startCluster } from '@acklast/servers/clusters/kafka';
 import type { Admin } from 'kafkajs';
 import { afterAll, afterEach } from 'vitest';
 import { Cluster } from '../../src/client/cluster.js';
 import { parseTarget } from '../../src/settings.js';
 import { otherClient } from '../support.js';
-
-/** A stretch of network on loopback that can be made long, or cut. */
-class Wire {
-  delayMs = 0;
-  #isCut = false;
-  readonly #sockets = new Set<Socket>();
-
-  /** Returns the port that leads to `port`. */
-  async lay(port: number): Promise<number> {
-    const server = createServer({ noDelay: true }, (near) => {
-      if (this.#isCut) return void near.destroy();
-      const far = connect({ host: '127.0.0.1', port, noDelay: true });
-      this.#carry(near, far);
-      this.#carry(far, near);
-    });
-    const own = await freePort();
-    await once(server.listen(own, '127.0.0.1').unref(), 'listening');
-    return own;
-  }
-
-  cut(): void {
-    this.#isCut = true;
-    for (const socket of this.#sockets) socket.destroy();
-  }
-
-  mend(): void {
-    this.#isCut = false;
-    this.delayMs = 0;
-  }
-
-  #carry(from: Socket, to: Socket): void {
-    let last = Promise.resolve();
-    const later = (step: () => void): void => {
-      const due = this.delayMs && new Promise((resolve) => setTimeout(resolve, this.delayMs));
-      last = last.then(() => due).then(step);
-    };
-    this.#sockets.add(from);
-    from.on('data', (bytes) => later(() => to.write(bytes)));
-    from.on('error', () => undefined);
-    from.on('close', () => {
-      this.#sockets.delete(from);
-      later(() => to.destroySoon());
-    });
-  }
-}
+import { Wire } from './wire.js';
 
 /** As the one broker in `url` sees them. Empty if it does not know the topic. */
 export async function describePartitions(url: string, name: string) {
@@ -63,16 +17,15 @@ export async function describePartitions(url: string, name: string) {
 
 interface Node extends Server {
   toClients: Wire;
-  toController: Wire;
 }
 
 /** Three brokers, which are all up and in sync again after each test. */
 export async function threeBrokers() {
   const toClients = new Map<string, Wire>();
-  const toController = [new Wire(), new Wire(), new Wire()] as const;
+  const toController = new Wire();
   const cluster = await startCluster({
     config: { 'unclean.leader.election.interval.ms': 1000, 'auto.leader.rebalance.enable': false },
-    reachController: (port, id) => (toController[id] as Wire).lay(port),
+    advertiseController: (port) => toController.lay(port),
     async advertise(port) {
       const wire = new Wire();
       const own = await wire.lay(port);
@@ -80,16 +33,15 @@ export async function threeBrokers() {
       return own;
     },
   });
-  const nodes = cluster.nodes.map((node, id) => ({
+  const nodes = cluster.nodes.map((node) => ({
     ...node,
     toClients: toClients.get(new URL(node.url).port),
-    toController: toController[id],
   })) as [Node, Node, Node];
   afterAll(() => cluster.close());
   afterEach(async () => {
+    toController.mend();
     for (const node of nodes) {
       node.toClients.mend();
-      node.toController.mend();
       await node.resume();
     }
     await Promise.all(nodes.map((node) => node.start()));
@@ -126,5 +78,5 @@ export async function threeBrokers() {
     return nodes[cluster.nodes.indexOf(server as Server)] as Node;
   }
 
-  return { cluster, nodes, withAdmin, topicOn, members, coordinator };
+  return { cluster, nodes, toController, withAdmin, topicOn, members, coordinator };
 }

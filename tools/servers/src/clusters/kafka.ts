@@ -11,8 +11,8 @@ import { versions } from '../versions.js';
 export interface KafkaClusterOptions extends ClusterOptions {
   /** Takes a broker's port and returns the port, such as a proxy's, that clients are sent to. */
   advertise?(port: number): Promise<number>;
-  /** Takes the controller's port and returns the port by which one broker reaches it. */
-  reachController?(port: number, brokerId: number): Promise<number>;
+  /** The same for the controller, whose clients are the brokers. Needs Kafka 4. */
+  advertiseController?(port: number): Promise<number>;
 }
 
 const BROKER_IDS = [0, 1, 2];
@@ -31,15 +31,18 @@ export async function startCluster({
   config,
   version = versions.kafka,
   advertise = async (port) => port,
-  reachController = async (port) => port,
+  advertiseController,
 }: KafkaClusterOptions = {}): Promise<Cluster> {
   const env = await install('kafka', version);
   const clusterId = newClusterId();
   const controllerPort = await freePort();
-  const controller = `${loopback}:${controllerPort}`;
+  const controller = `${loopback}:${(await advertiseController?.(controllerPort)) ?? controllerPort}`;
 
   function files({ dir }: Site, own: Record<string, string | number>): Plan['files'] {
-    const site = { 'log.dirs': `${dir}/data` };
+    const site = {
+      'log.dirs': `${dir}/data`,
+      'controller.quorum.voters': `${CONTROLLER_ID}@${controller}`,
+    };
     const settings = configFile([everyNode, replicated, site, own, config]);
     return { ...loggingFiles, 'server.properties': settings };
   }
@@ -52,8 +55,8 @@ export async function startCluster({
       files: files(site, {
         'process.roles': 'controller',
         'node.id': CONTROLLER_ID,
-        'controller.quorum.voters': `${CONTROLLER_ID}@${controller}`,
-        listeners: `CONTROLLER://${controller}`,
+        listeners: `CONTROLLER://${loopback}:${controllerPort}`,
+        ...(advertiseController && { 'advertised.listeners': `CONTROLLER://${controller}` }),
       }),
       script: `
         [ -d data ] || ${java} kafka.tools.StorageTool format -t ${clusterId} -c server.properties
@@ -64,7 +67,6 @@ export async function startCluster({
   async function brokerPlan(site: Site, id: number): Promise<Plan> {
     const port = await freePort();
     const client = `${loopback}:${await advertise(port)}`;
-    const voter = `${CONTROLLER_ID}@${loopback}:${await reachController(controllerPort, id)}`;
     const internal = `INTERNAL://${loopback}:${await freePort()}`;
     return {
       ...lifecycle,
@@ -74,7 +76,6 @@ export async function startCluster({
         ...files(site, {
           'process.roles': 'broker',
           'node.id': id,
-          'controller.quorum.voters': voter,
           listeners: `CLIENT://${loopback}:${port},${internal}`,
           'advertised.listeners': `CLIENT://${client},${internal}`,
         }),
