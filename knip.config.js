@@ -13,7 +13,7 @@ export default {
       ignoreDependencies: [...Object.keys(dependencies), '@biomejs/biome', 'turbo'],
     },
     'apps/console': { entry: ['src/page/main.ts'] },
-    bench: { entry: ['src/main.ts', 'src/peers/*.ts'] },
+    bench: { entry: ['src/main.ts', 'src/kafka-restart/main.ts', 'src/peers/*.ts'] },
     examples: { entry: ['src/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },
     'packages/worker': { entry: ['test/fixtures/*.js'] },

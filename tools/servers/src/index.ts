@@ -2,6 +2,7 @@ export { type Certificates, createCertificates } from './certificates.js';
 export { chromium } from './chromium.js';
 export { createDatabase } from './database.js';
 export { condaPackage, javaTools, kafkaJava } from './install.js';
+export { kcat } from './kcat.js';
 export { startPgBouncer } from './pgbouncer.js';
 export { startServer } from './server.js';
 export type { ServiceUrls } from './services.js';
