@@ -90,7 +90,7 @@ export class Standby {
       this.#isActive = true;
       await consume();
       this.#report('active');
-      // RabbitMQ says yes before the queue knows of the consumer, but answers this only afterwards.
+      // A consumer that takes no turns may have come in since the last look.
       const { consumers = 1 } = (await gauge.read()) ?? {};
       if (consumers > 1) throw new Error(`another consumer has joined the queue "${queue}"`);
     }

@@ -95,7 +95,8 @@ export function newFleet() {
     function loseTurns() {
       for (const [name, holder] of turns) if (holder === self) turns.delete(name);
     }
-    return { ...worker, role: () => self.role, loseTurns };
+    const hasTurn = () => [...turns.values()].includes(self);
+    return { ...worker, role: () => self.role, hasTurn, loseTurns };
   }
 
   return { join };

@@ -116,7 +116,8 @@ describe.each([versions.amqp, oldestVersions.amqp])('three nodes of RabbitMQ %s'
     // This one has never seen the queue's counts, and opening gives it longer than an election.
     const standby = await join({ ...queue, url: urlOf(c, a, b) });
     expect(await standby.subscription.backlog()).toBeGreaterThan(0);
-    expect([witness.role(), standby.role()]).toEqual(['standby', undefined]);
+    // One that had asked to consume would be waiting for the answer, with its turn in hand.
+    expect([witness.hasTurn(), standby.hasTurn()]).toEqual([false, false]);
     await Promise.all([witness.subscription.close(), standby.subscription.close()]);
 
     await Promise.all([a.start(), b.start()]);
