@@ -13,6 +13,8 @@ export interface Features {
   readonly groups: boolean;
   /** Unless `ordered` is false, messages of one key keep their order among workers and through a crash. */
   readonly order: boolean;
+  /** Each message has a place in a log, by which those that were given back can be sorted again. */
+  readonly numbered?: boolean | undefined;
   /** `required` if the adapter reports a missing key as `null`; `none` if it carries no keys. */
   readonly keys: 'none' | 'optional' | 'required';
   /** A message can have no bytes. */

@@ -51,7 +51,7 @@ export function orderCases({ features }: Harness): Script[] {
     }),
     {
       name: 'a backlog that workers shared in no order is taken over in order',
-      when: features.sharing,
+      when: features.sharing && features.numbered === true,
       async play(scene) {
         await scene.send((await chainOf(scene))(600));
         // Between them they leave more unacknowledged than the next worker's prefetch.

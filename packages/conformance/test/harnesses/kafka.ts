@@ -56,6 +56,7 @@ export async function kafkaHarness(): Promise<Harness> {
       sharing: true,
       groups: true,
       order: true,
+      numbered: true,
       keys: 'required',
       emptyMessages: true,
       oversizedMessages: true,

@@ -31,6 +31,7 @@ export async function natsHarness(): Promise<Harness> {
       sharing: true,
       groups: true,
       order: true,
+      numbered: true,
       keys: 'optional',
       emptyMessages: true,
       oversizedMessages: true,
