@@ -34,6 +34,7 @@ export class Connector {
   readonly #settings: BrokerSettings;
   readonly #url: ServerUrl;
   readonly #heartbeatSeconds: number;
+  readonly #byCertificate: boolean;
   #lastHost: Host | undefined;
 
   constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS) {
@@ -43,6 +44,8 @@ export class Connector {
     if (!['amqp', 'amqps'].includes(this.#url.scheme)) {
       throw new SettingsError('the RabbitMQ URL must start with amqp:// or amqps://');
     }
+    const isSecure = Boolean(settings.tls) || this.#url.scheme === 'amqps';
+    this.#byCertificate = logsInByCertificate(this.#url, isSecure);
     // RabbitMQ drops line breaks from the name of a queue, but not from a routing key.
     if (!/^[^\r\n]+$/.test(name) || Buffer.byteLength(name) > MAX_QUEUE_NAME_BYTES) {
       throw new SettingsError(`a queue name is one line of 1 to ${MAX_QUEUE_NAME_BYTES} bytes`);
@@ -51,7 +54,7 @@ export class Connector {
     this.#heartbeatSeconds = Math.min(Math.ceil(leaseMs / HEARTBEATS_PER_LEASE / 1000), 0xffff);
     this.description = `queue ${name} at ${this.#url.publicUrl}`;
     this.virtualHost = this.#url.path || '/';
-    const usualPort = settings.tls || this.#url.scheme === 'amqps' ? 5671 : 5672;
+    const usualPort = isSecure ? 5671 : 5672;
     this.addresses = this.#url.hosts
       .map(({ host, port = usualPort }) => `${host.toLowerCase()}:${port}`)
       .sort();
@@ -109,9 +112,8 @@ export class Connector {
   }
 
   #connectTo({ host, port }: Host): Promise<ChannelModel> {
-    const { scheme, user = 'guest', path, query } = this.#url;
+    const { scheme, user = 'guest', path } = this.#url;
     const { tls, password = this.#url.password } = this.#settings;
-    const byCertificate = query.get('auth_mechanism')?.toLowerCase() === 'external';
     return connect(
       {
         protocol: tls ? 'amqps' : scheme,
@@ -125,7 +127,7 @@ export class Connector {
         cert: tls?.cert,
         key: tls?.key,
         rejectUnauthorized: true,
-        credentials: byCertificate
+        credentials: this.#byCertificate
           ? credentials.external()
           : credentials.plain(user, password ?? (user === 'guest' ? 'guest' : '')),
         noDelay: true,
@@ -158,4 +160,18 @@ export class Connector {
     }
     return new Error(`cannot connect to ${server}: ${text}`);
   }
+}
+
+/** Refuses any other parameter, and quotes none, since it may be part of a password. */
+function logsInByCertificate({ query }: ServerUrl, isSecure: boolean): boolean {
+  const parameters = query.toString().toLowerCase();
+  if (['', 'auth_mechanism=plain'].includes(parameters)) return false;
+  if (parameters !== 'auth_mechanism=external') {
+    throw new SettingsError(
+      'a RabbitMQ URL takes only the parameter auth_mechanism, as plain or external; ' +
+        'TLS has settings of its own, and the lease sets the heartbeat',
+    );
+  }
+  if (isSecure) return true;
+  throw new SettingsError('auth_mechanism=external needs TLS and a client certificate');
 }

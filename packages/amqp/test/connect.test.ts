@@ -3,8 +3,30 @@ import { type AddressInfo, createServer } from 'node:net';
 import { SettingsError } from '@acklast/core';
 import { freePort, managementUrl, uniqueName, versions } from '@acklast/servers';
 import { expect, onTestFinished, test } from 'vitest';
-import { amqpSource } from '../src/index.js';
+import { amqpPublisher, amqpSource } from '../src/index.js';
 import { expectRefusal, manage, newQueue, proxyTo, publish, subscribe } from './support.js';
+
+test.each([
+  'heartbeat=5',
+  'cacertfile=/etc/ca.pem&verify=verify_peer',
+  'ssl=true',
+  'auth_mechanism=amqplain',
+  'auth_mechanism=external&password=hunter2',
+  'hunter2=@127.0.0.1',
+])('?%s in the URL is refused, and not quoted', (query) => {
+  for (const make of [amqpSource, amqpPublisher]) {
+    const attempt = () => make({ url: `amqps://127.0.0.1?${query}`, name: 'q' });
+    expect(attempt).toThrow(SettingsError);
+    expect(attempt).toThrow('only the parameter auth_mechanism');
+    expect(attempt).not.toThrow('hunter2');
+  }
+});
+
+test('a login by certificate is refused without TLS', () => {
+  const settings = { url: 'amqp://127.0.0.1?auth_mechanism=EXTERNAL', name: 'q' };
+  expect(() => amqpSource(settings)).toThrow('needs TLS');
+  expect(() => amqpSource({ ...settings, tls: {} })).not.toThrow();
+});
 
 test('the next host is tried, and none answering is worth another try', async () => {
   const { settings, url } = await newQueue();
