@@ -1,5 +1,6 @@
 // Everything that reaches past amqplib's API to its socket is in this file.
 import type { Socket } from 'node:net';
+import { Wakeup, withSignal } from '@acklast/core';
 import type { ChannelModel } from 'amqplib';
 
 export function socketOf(model: ChannelModel): Socket {
@@ -25,6 +26,7 @@ export function joinWrites(socket: Socket): void {
 export class ReadValve {
   readonly #socket: Socket;
   readonly #maxHeldBytes: number;
+  readonly #shut = new Wakeup();
   #passed = 0;
   #heldUpTo = 0;
   #releasedUpTo = 0;
@@ -47,7 +49,16 @@ export class ReadValve {
   /** Counts all that was read so far as held, and returns the mark that releases it. */
   hold(): number {
     this.#heldUpTo = this.#passed;
+    if (this.isShut) this.#shut.notify();
     return this.#passed;
+  }
+
+  /** No answer passes a shut valve, so this stops waiting for one when it shuts. */
+  async unlessShut<T>(ask: () => Promise<T>): Promise<T | undefined> {
+    if (this.isShut) return undefined;
+    return withSignal([], (over) =>
+      Promise.race([ask(), this.#shut.wait(over).then(() => undefined)]),
+    );
   }
 
   release(mark: number): void {

@@ -102,9 +102,9 @@ export function amqpSource(settings: SourceSettings): Source {
       settings.group ?? defaultGroup,
       async () => isNew || holdsNothing(gauge),
     );
-    const consume = (): Promise<void> => subscription.consume(prefetch);
+    const consume = (): Promise<void> => subscription.consumeAlone(prefetch);
     if (ordered) await subscription.standBy({ connector, roster, warn, isNew, consume });
-    else await consume().then(() => roster.report('active'));
+    else await subscription.consume(prefetch).then(() => roster.report('active'));
     return subscription;
   }
 

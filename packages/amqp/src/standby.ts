@@ -21,6 +21,7 @@ export interface StandbyOptions {
   readonly warn: SourceContext['warn'];
   /** A queue that was only just created has had no consumer. */
   readonly isNew: boolean;
+  /** Rejects if a consumer that takes no turns has come in since the last look. */
   consume(): Promise<void>;
 }
 
@@ -80,7 +81,7 @@ export class Standby {
   }
 
   async #join({ trustBlank }: { trustBlank: boolean }): Promise<boolean> {
-    const { queue, gauge, roster, consume } = this.#options;
+    const { gauge, roster, consume } = this.#options;
     if (!(await roster.takeTurn(this.#joining))) return false;
     const counts = await gauge.read();
     const isFree = counts
@@ -90,9 +91,6 @@ export class Standby {
       this.#isActive = true;
       await consume();
       this.#report('active');
-      // A consumer that takes no turns may have come in since the last look.
-      const { consumers = 1 } = (await gauge.read()) ?? {};
-      if (consumers > 1) throw new Error(`another consumer has joined the queue "${queue}"`);
     }
     await roster.endTurn(this.#joining);
     return isFree;

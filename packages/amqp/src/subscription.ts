@@ -24,6 +24,7 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   /** Delivered, but not acknowledged yet. */
   #held = 0;
   #ready = 0;
+  #withheld: AmqpDelivery[] | undefined;
   #standby: Standby | undefined;
 
   constructor(link: Link, channel: Channel, queue: string) {
@@ -45,6 +46,20 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   async consume(prefetch: number): Promise<void> {
     await this.#channel.prefetch(prefetch);
     await this.#channel.consume(this.#queue, (message) => this.#accept(message), { noAck: false });
+  }
+
+  /** Hands nothing on until it has seen that no other consumer came in first, with earlier messages. */
+  async consumeAlone(prefetch: number): Promise<void> {
+    this.#withheld = [];
+    await this.consume(prefetch);
+    const checked = this.gauge.read().then((counts) => {
+      if (counts && counts.consumers > 1)
+        throw new Error(`another consumer has joined the queue "${this.#queue}"`);
+    });
+    checked.catch((error: Error) => this.#link.fail(error));
+    await this.#valve.unlessShut(() => checked);
+    for (const delivery of this.#withheld) this.#mailbox.push(delivery);
+    this.#withheld = undefined;
   }
 
   receive(max: number, signal: AbortSignal): Promise<readonly AmqpDelivery[]> {
@@ -85,21 +100,18 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
       this.#link.fail(new Error(`RabbitMQ cancelled the consumer of the queue "${this.#queue}"`));
       return;
     }
-    this.#mailbox.push(toDelivery(message, this, this.#valve.hold()));
+    (this.#withheld ?? this.#mailbox).push(toDelivery(message, this, this.#valve.hold()));
     this.#held += 1;
   }
 
   async #count(): Promise<number> {
     for (let looks = 0; looks < MAX_LOOKS; looks++) {
       if (this.#link.failure) throw this.#link.failure;
-      // Asked on the consumer's channel, the answer comes after the deliveries sent before it. No
-      // answer passes a shut valve, so then the last one stands.
-      if (this.#valve.isShut) return this.#ready + this.#held;
-      const counts = await this.gauge.read();
-      if (counts) {
-        this.#ready = counts.ready;
-        return this.#ready + this.#held;
-      }
+      // Asked on the consumer's channel, the answer comes after the deliveries sent before it. Behind
+      // a shut valve, the last one stands.
+      const counts = await this.#valve.unlessShut(() => this.gauge.read());
+      if (counts) this.#ready = counts.ready;
+      if (counts || this.#valve.isShut) return this.#ready + this.#held;
       await sleep(IN_TRANSIT_MS);
     }
     // A queue that does not say what it holds must not pass for an empty one.

@@ -10,6 +10,7 @@ import {
   numbers,
   proxyTo,
   publish,
+  publisherOf,
   subscribe,
   textsOf,
 } from './support.js';
@@ -59,6 +60,30 @@ test.each([0, 50])('of workers that start together on %d messages, one consumes'
     .poll(() => workers.map(({ role }) => role()).sort(), { timeout: 30_000 })
     .toEqual(['active', 'standby', 'standby', 'standby', 'standby']);
   await expect.poll(consumers, { timeout: 30_000 }).toBe(1);
+});
+
+test('a worker that is overtaken as it joins hands on nothing from behind the other', async () => {
+  const { settings, channel, name } = await newQueue();
+  // The turn is asked for after the worker's last look at an empty queue.
+  async function takeTurn(turn: string) {
+    if (!turn.includes('reading')) return true;
+    await channel.prefetch(5);
+    await channel.consume(name, () => {});
+    await publish(settings, numbers(2000));
+    return true;
+  }
+  const joining = subscribe(settings, { ordered: true, roster: { ...loneRoster(), takeTurn } });
+  const taken = joining.then(async ({ take }) => textsOf(await take(1)));
+  await expect(taken).rejects.toThrow('another consumer has joined');
+});
+
+test('an ordered worker starts on more than it may hold', async () => {
+  const { settings } = await newQueue();
+  const payload = Buffer.alloc(4 * 1024 * 1024, 'x');
+  await publisherOf(settings).publish(Array(30).fill({ payload }));
+  const { take, acknowledge } = await newFleet().join(settings);
+  await acknowledge(await take(16));
+  expect(await take(14)).toHaveLength(14);
 });
 
 test('a standby answers for the backlog', async () => {

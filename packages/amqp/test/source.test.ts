@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { SettingsError } from '@acklast/core';
 import { uniqueName, waitFor } from '@acklast/servers';
 import { describe, expect, test } from 'vitest';
@@ -78,6 +79,23 @@ describe('what a worker holds', () => {
     await acknowledge(held);
     const intact = textsOf(await take(4)).map((text) => text === payload.toString());
     expect(intact).toEqual([true, true, true, true]);
+  });
+
+  test('does not keep the backlog waiting when its answer is behind 64 MiB', async () => {
+    const { settings } = await newQueue();
+    const payload = Buffer.alloc(4 * 1024 * 1024, 'x');
+    await publisherOf(settings).publish(Array(30).fill({ payload }));
+    const { subscription, take } = await subscribe(settings);
+    let isFull = false;
+    const taking = take(16).finally(() => {
+      isFull = true;
+    });
+    // As a worker that looks for the end of the queue does, this acknowledges nothing meanwhile.
+    while (!isFull) {
+      expect(await subscription.backlog()).toBeGreaterThan(0);
+      await setImmediate();
+    }
+    await taking;
   });
 
   test.each([0, -1, 1.5, 65_536, Number.NaN])('cannot be a prefetch of %d', (prefetch) => {
