@@ -110,6 +110,8 @@ test.each([
   ['ssl=1', {}, /ssl in the database URL/],
   ['sslMode=require', {}, /sslMode.*write sslmode/],
   ['sslmode=required', {}, /sslmode in the database URL must be/],
+  ['sslmode=', { PGSSLMODE: 'require' }, /sslmode in the database URL must be/],
+  ['channel_binding=', { PGCHANNELBINDING: 'require' }, /channel_binding in the database URL/],
   ['gssencmode=require', {}, /gssencmode/],
   ['', { PGREQUIREAUTH: 'scram-sha-256' }, /PGREQUIREAUTH is not supported/],
   ['', { PGSERVICE: 'shop' }, /PGSERVICE/],
@@ -145,10 +147,11 @@ test('more first uses than the pool has slots all fall back to plain text', asyn
 test.each(['', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'])(
   'a CA is used under sslmode=%s, however it is given',
   async (mode) => {
+    const query = mode && `sslmode=${mode}`;
     const ways = (url, { ca, caFile }) => [
-      () => reach(`${url}?sslmode=${mode}&sslrootcert=${caFile}`),
-      () => reach(`${url}?sslmode=${mode}`, { tls: { ca } }),
-      () => reach(`${url}?sslmode=${mode}`, { env: { PGSSLROOTCERT: caFile } }),
+      () => reach(`${url}?${query}&sslrootcert=${caFile}`),
+      () => reach(`${url}?${query}`, { tls: { ca } }),
+      () => reach(`${url}?${query}`, { env: { PGSSLROOTCERT: caFile } }),
     ];
     for (const way of ways(server.url, ours)) expect(await way()).toMatchObject({ ssl: true });
     for (const way of ways(server.url, theirs)) await expectRefusal(way(), /certificate/);
@@ -171,6 +174,11 @@ test('the name is checked under verify-full, and for a CA file with no sslmode',
 
 test.each(['verify-ca', 'verify-full'])('%s with no CA trusts only public ones', (mode) =>
   expectRefusal(reach(as('postgres', `sslmode=${mode}`)), /certificate/),
+);
+
+test.each(['sslmode=verify-full&ssl=true', 'ssl=true&sslmode=verify-full'])(
+  '?%s checks the certificate',
+  (query) => expectRefusal(reach(as('postgres', query)), /certificate/),
 );
 
 test("libpq's own files are found in the home folder", async () => {
@@ -234,11 +242,14 @@ test('a Unix socket is reached in both spellings, without TLS', async () => {
   }
 });
 
-test.each(['hunter2/x', 'hunter2?x=y', 'hunter2#', 'hunter2%', '1/hunter2', '1?hunter2=x'])(
-  'the unescaped password %s is refused and not quoted',
-  (password) => {
-    const connect = () => connectDatabase({ url: `postgres://me:${password}@127.0.0.1/shop` });
-    expect(connect).toThrow(SettingsError);
-    expect(connect).not.toThrow('hunter2');
-  },
-);
+test.each([
+  ...['hunter2/x', 'hunter2?x=y', 'hunter2#', 'hunter2%', '1/hunter2', '1?hunter2=x'].map(
+    (password) => `me:${password}@127.0.0.1/shop`,
+  ),
+  'me:a@b?hunter2=x@127.0.0.1/shop',
+  'me@127.0.0.1/shop?password=a&hunter2=x',
+])('the unescaped password in %s is refused and not quoted', (rest) => {
+  const connect = () => connectDatabase({ url: `postgres://${rest}` });
+  expect(connect).toThrow(SettingsError);
+  expect(connect).not.toThrow('hunter2');
+});

@@ -68,14 +68,15 @@ export class Parameters {
       if (Object.hasOwn(RULES, name)) continue;
       const meant = Object.keys(RULES).find((each) => each === name.toLowerCase());
       const advice = name === 'passfile' ? 'set PGPASSFILE' : meant && `write ${meant}`;
-      // Before an @, it may be the rest of a password that has a ? in it.
-      const shown = /^[^@]*\?.*@/.test(url) ? 'a parameter' : `the parameter ${name}`;
+      // It may be the rest of a password that has a ? or an & in it.
+      const shown = /\?.*@|password=.*&/.test(url) ? 'a parameter' : `the parameter ${name}`;
       throw new SettingsError(
         `${shown} in the database URL is unknown or not supported; ${advice ?? 'remove it'}`,
       );
     }
     for (const [name, [, values]] of Object.entries(RULES) as [ParameterName, Rule][]) {
-      const value = this.get(name);
+      // As in libpq, a choice cannot be empty: `sslmode=` must not hide PGSSLMODE.
+      const value = (values?.length ? this.#inUrl.get(name) : undefined) ?? this.get(name);
       if (value === undefined || !values || values.includes(value)) continue;
       const rule = values.length > 0 ? `must be ${values.join(' or ')}` : 'is not supported';
       throw new SettingsError(`${this.source(name)} ${rule}`);
@@ -141,14 +142,16 @@ function readQuery(query: string): [string, string][] {
   return query
     .split('&')
     .filter(Boolean)
-    .map((pair) => {
+    .flatMap((pair): [string, string][] => {
       const [name = '', ...rest] = pair.split('=').map(decodeURIComponent);
       if (rest.length === 0) {
         throw new SettingsError('each parameter in the database URL must be written name=value');
       }
       const value = rest.join('=');
-      if (name !== 'ssl') return [name, value];
-      if (value === 'true') return ['sslmode', 'require'];
+      if (name !== 'ssl') return [[name, value]];
+      // Unlike in libpq, it does not undo an sslmode that asks for more.
+      const verifies = /(^|&)sslmode=verify-/.test(query);
+      if (value === 'true') return verifies ? [] : [['sslmode', 'require']];
       throw new SettingsError('ssl in the database URL can only be true; use sslmode');
     });
 }
