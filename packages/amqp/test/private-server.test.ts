@@ -58,6 +58,11 @@ describe('logging in', () => {
   test.each<[string, string, () => Promise<Partial<SourceSettings>>]>([
     ['a wrong password', 'refused the login', async () => ({ password: 'hunter2' })],
     ['an unknown virtual host', 'virtual host "shop2"', async () => ({ url: `${server.url}2` })],
+    [
+      'a mechanism that the server lacks',
+      'SASL mechanism EXTERNAL',
+      async () => ({ url: `${server.url}?auth_mechanism=external` }),
+    ],
     ['an untrusted server', 'TLS', async () => ({ tls: { ...server.tls, ca: undefined } })],
     ['no client certificate', 'TLS', async () => ({ tls: { ca: server.tls.ca } })],
     ['a key that is not PEM', 'TLS', async () => ({ tls: { ...server.tls, key: 'hunter2' } })],

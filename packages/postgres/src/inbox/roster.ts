@@ -37,9 +37,11 @@ export function rosterStore(database: Database, inbox: string): RosterStore {
       return found?.note;
     },
     async remember(name, note) {
+      // The lock's timeout keeps sessions from piling up behind one that waits for a standby.
       await run(
         database,
-        sql`INSERT INTO acklast.notes VALUES (${digestOf(name)}, ${name}, ${note})
+        sql`INSERT INTO acklast.notes SELECT ${digestOf(name)}, ${name}, ${note}
+            WHERE set_config('lock_timeout', '5s', true) IS NOT NULL
             ON CONFLICT (digest) DO UPDATE SET note = excluded.note RETURNING ${DURABLE}`,
       );
     },

@@ -1,4 +1,4 @@
-import { SettingsError } from '@acklast/core';
+import { SettingsError, StoreError } from '@acklast/core';
 import { waitFor } from '@acklast/servers';
 import { describe, expect, test } from 'vitest';
 import { memoryBroker, POOLS, useDatabase } from './support.js';
@@ -67,6 +67,24 @@ describe.concurrent.each(POOLS)('the roster, on %s', (kind) => {
     expect(refusal.message).toContain(`another inbox is reading the queue ${name}`);
     await Promise.all(workers.map((worker) => worker.stop()));
     expect((await subscribe(inbox, { name: `${name}_2` }, claim)).contexts).toHaveLength(1);
+  });
+
+  test('a note that cannot be written leaves no session waiting', async ({ onTestFinished }) => {
+    const { inbox, name, database, select } = await setUp(kind, onTestFinished);
+    const { roster } = await subscribe(inbox);
+    await roster.remember(name, 'one');
+    // As a writer does while its commit waits for a standby.
+    await database.withConnection(async ({ query }) => {
+      await query('BEGIN');
+      const { rows } = await query(
+        'SELECT pg_backend_pid() AS pid FROM acklast.notes WHERE name = $1 FOR UPDATE',
+        [name],
+      );
+      await expect(roster.remember(name, 'two')).rejects.toThrow(StoreError);
+      const waiting = 'SELECT pid FROM pg_stat_activity WHERE $1 = ANY (pg_blocking_pids(pid))';
+      expect(await select(waiting, [rows[0].pid])).toEqual([]);
+      await query('ROLLBACK');
+    });
   });
 
   test('a note outlives its worker, under a name of any length', async ({ onTestFinished }) => {
