@@ -111,11 +111,13 @@ export class Bookmark {
   }
 
   /** Resolves once `settled` may be acknowledged. Marking `newest` saves a write for later calls. */
-  async cover(settled: NatsDelivery, newest: NatsDelivery): Promise<void> {
-    if (this.#covers(settled)) return;
+  async cover(settled: readonly NatsDelivery[], newest: NatsDelivery): Promise<void> {
+    if (settled.every((delivery) => this.#covers(delivery))) return;
     await this.refresh();
-    if (this.#covers(newest)) return;
-    const mark = { sequence: positionOf(newest).sequence, time: storedAt(newest) };
+    // When workers share, a redelivery comes after newer messages.
+    const furthest = furthestOf([...settled, newest]);
+    if (this.#covers(furthest)) return;
+    const mark = { sequence: positionOf(furthest).sequence, time: storedAt(furthest) };
     const note = { began: this.#note.began, seenAt: seenAt(this.#consumer), mark };
     await this.#shelf.write(note);
     this.#note = note;
@@ -124,6 +126,10 @@ export class Bookmark {
   #covers(delivery: NatsDelivery): boolean {
     return positionOf(delivery).sequence <= (this.#note.mark?.sequence ?? 0);
   }
+}
+
+function furthestOf(deliveries: readonly NatsDelivery[]): NatsDelivery {
+  return deliveries.reduce((a, b) => (positionOf(b).sequence > positionOf(a).sequence ? b : a));
 }
 
 function seenAt({ created, ts = created }: ConsumerInfo): number {

@@ -1,6 +1,6 @@
 import { Wakeup } from '@acklast/core';
 import type { NatsConnection } from '@nats-io/transport-node';
-import type { NatsDelivery } from './message.js';
+import { type NatsDelivery, positionOf } from './message.js';
 
 /** Half of what a server queues for one client before it cuts it off as too slow. */
 const MAX_HELD_BYTES = 32 * 2 ** 20;
@@ -24,6 +24,9 @@ export class Held {
   readonly #largestMessage: number;
   readonly #freed = new Wakeup();
   readonly #deliveries: NatsDelivery[] = [];
+  /** The ack subjects, by sequence, of messages that came but must wait for earlier ones. */
+  readonly #reserved = new Map<number, string>();
+  #renewingReserved: Promise<void> | undefined;
   #bytes = 0;
   /** How many of them were already here at the last `keepAlive`. */
   #ageing = 0;
@@ -33,6 +36,10 @@ export class Held {
     this.#connection = connection;
     this.#largestMessage = (connection.info?.max_payload ?? 0) + ENVELOPE_BYTES;
     this.#limit = { messages: prefetch, bytes: Math.max(MAX_HELD_BYTES, 2 * this.#largestMessage) };
+  }
+
+  get oldest(): NatsDelivery | undefined {
+    return this.#deliveries[0];
   }
 
   get newest(): NatsDelivery | undefined {
@@ -57,6 +64,19 @@ export class Held {
   add(delivery: NatsDelivery): void {
     this.#deliveries.push(delivery);
     this.#bytes += delivery.size;
+    // The lease of one that was reserved has been running for a while.
+    if (this.#reserved.size > 0 && this.#reserved.delete(positionOf(delivery).sequence)) {
+      this.#ageing = this.#deliveries.length;
+    }
+  }
+
+  /** Keeps the lease of a message until it is added, without its content and taking no room. */
+  reserve(sequence: number, ackSubject: string): void {
+    this.#reserved.set(sequence, ackSubject);
+  }
+
+  unreserve(sequences: Iterable<number>): void {
+    for (const sequence of sequences) this.#reserved.delete(sequence);
   }
 
   acknowledge(settled: readonly NatsDelivery[]): void {
@@ -81,11 +101,28 @@ export class Held {
       this.#connection.publish(ackSubject, KEEP_ALIVE);
     }
     this.#ageing = this.#deliveries.length;
+    // A renewal that fails costs only a redelivery.
+    this.#renewingReserved ??= this.#renewReserved()
+      .catch(() => undefined)
+      .then(() => {
+        this.#renewingReserved = undefined;
+      });
+  }
+
+  /** The prefetch does not bound these, so they are sent no faster than the server takes them. */
+  async #renewReserved(): Promise<void> {
+    let sent = 0;
+    for (const subject of this.#reserved.values()) {
+      if (++sent % ANSWERS_IN_FLIGHT === 0) await confirm(this.#connection, subject, KEEP_ALIVE);
+      else this.#connection.publish(subject, KEEP_ALIVE);
+    }
   }
 
   /** Gives all back, and resolves when the server has acted on every answer sent so far. */
   async release(): Promise<void> {
-    const subjects = this.#deliveries.splice(0).map(({ ackSubject }) => ackSubject);
+    const held = this.#deliveries.splice(0).map(({ ackSubject }) => ackSubject);
+    const subjects = [...held, ...this.#reserved.values()];
+    this.#reserved.clear();
     if (subjects.length > 0) await giveBack(this.#connection, subjects);
     else if (this.#lastAnswered) await confirm(this.#connection, this.#lastAnswered, KEEP_ALIVE);
   }

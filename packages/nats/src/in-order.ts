@@ -3,7 +3,7 @@ import type { ConsumerInfo } from '@nats-io/jetstream';
 import type { Link } from './connection.js';
 import { consumerTitle, leasesMs } from './durable.js';
 import { giveBack, type Held, type Room } from './held.js';
-import { ackSubjectFor, type NatsDelivery, positionOf } from './message.js';
+import { ackSubjectFor, type NatsDelivery, positionOf, storedAt } from './message.js';
 import type { Puller } from './puller.js';
 
 /** The most sequences to ask back at a takeover. Beyond that, waiting out the lease is quicker. */
@@ -34,7 +34,7 @@ export interface InOrderOptions extends Link {
 
 /**
  * Hands out no message while an earlier one is unsettled and not in hand. The server redelivers in
- * no set order, so `takeOver` first finds all that is unacknowledged. From then on `isNext` checks
+ * no set order, so `takeOver` first finds all that is unacknowledged. From then on `judge` checks
  * that this worker sees every delivery, and if it does not, the next subscription starts afresh.
  */
 export class InOrder {
@@ -63,11 +63,21 @@ export class InOrder {
     }
   }
 
-  isNext(delivery: NatsDelivery): boolean {
-    const position = positionOf(delivery);
-    if (!this.#follows(position.delivery) || position.sequence <= this.#lastSequence) return false;
-    this.#lastSequence = position.sequence;
-    return true;
+  /**
+   * A message that is in hand comes again if its lease was renewed too late. Starting again for
+   * that would never end on a machine too busy to take over within a lease.
+   */
+  judge(delivery: NatsDelivery): 'next' | 'in hand' | 'astray' {
+    const { sequence, delivery: count } = positionOf(delivery);
+    if (!this.#follows(count)) return 'astray';
+    if (sequence > this.#lastSequence) {
+      this.#lastSequence = sequence;
+      return 'next';
+    }
+    const { oldest, newest } = this.#options.held;
+    if (!oldest || !newest || sequence < positionOf(oldest).sequence) return 'astray';
+    // One that was stored later is another message, in a stream that has lost its end.
+    return storedAt(delivery) <= storedAt(newest) ? 'in hand' : 'astray';
   }
 
   disorder(): Error {
@@ -136,6 +146,8 @@ export class InOrder {
       const { ackSubject, size } = delivery;
       const { sequence, delivery: count } = positionOf(delivery);
       if (!this.#follows(count) || sequence > delivered.stream_seq) isSound = false;
+      held.reserve(sequence, ackSubject);
+      if (found.has(sequence)) return;
       bytes += size;
       const fits = num_ack_pending <= room.messages && bytes <= room.bytes;
       found.set(sequence, { sequence, ackSubject, size, delivery: fits ? delivery : undefined });
@@ -146,21 +158,26 @@ export class InOrder {
       const messages = Math.min(num_ack_pending - found.size, SURVEY_PULL);
       if ((await puller.pull({ ...room, messages }, take, SHORT_EXPIRY_MS)) === 0) isSound = false;
     }
-    return isSound ? [...found.values()].sort((a, b) => a.sequence - b.sequence) : undefined;
+    if (isSound) return [...found.values()].sort((a, b) => a.sequence - b.sequence);
+    held.unreserve(found.keys());
+    return undefined;
   }
 
-  /** Later leftovers come too as their leases end. They are dropped, and asked for in their turn. */
+  /** Another leftover comes too if its lease has ended. It is dropped, and asked for in its turn. */
   async #fetchAgain(portion: readonly Leftover[], room: Room): Promise<NatsDelivery[]> {
-    const { connection, puller, signal } = this.#options;
+    const { connection, held, puller, signal } = this.#options;
     const missing = new Map(portion.map((leftover) => [leftover.sequence, leftover]));
     let isSound = true;
     const take = (delivery: NatsDelivery): void => {
       const { sequence, delivery: count } = positionOf(delivery);
       if (!this.#follows(count) || sequence > this.#lastSequence) isSound = false;
       const leftover = missing.get(sequence);
-      if (leftover) leftover.delivery = delivery;
+      if (!leftover) return;
+      leftover.delivery = delivery;
+      held.reserve(sequence, delivery.ackSubject);
       missing.delete(sequence);
     };
+    held.unreserve(missing.keys());
     await giveBack(
       connection,
       portion.map(({ ackSubject }) => ackSubject),

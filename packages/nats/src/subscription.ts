@@ -61,9 +61,8 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
   async acknowledge({ deliveries }: Settled<NatsDelivery>): Promise<void> {
     const { signal } = this.#ended;
     const { newest } = this.#held;
-    const last = deliveries.at(-1);
     signal.throwIfAborted();
-    if (last && newest) await this.#guard(this.#options.bookmark.cover(last, newest));
+    if (newest) await this.#guard(this.#options.bookmark.cover(deliveries, newest));
     // An acknowledgement names only a sequence, which in a stream made again is another message.
     if (this.#puller.pausedMs > TRUSTED_PAUSE_MS) await this.#guard(this.#readConsumer());
     signal.throwIfAborted();
@@ -110,8 +109,9 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
     });
     await order.takeOver();
     return this.#flow((delivery) => {
-      if (!order.isNext(delivery) && !signal.aborted) this.#fail(order.disorder());
-      this.#handOut(delivery);
+      const verdict = order.judge(delivery);
+      if (verdict === 'astray' && !signal.aborted) this.#fail(order.disorder());
+      if (verdict !== 'in hand') this.#handOut(delivery);
     });
   }
 

@@ -1,8 +1,10 @@
 import { StoreError } from '@acklast/core';
 import { service } from '@acklast/servers';
+import { nanos } from '@nats-io/transport-node';
 import { describe, expect, type TestContext, test } from 'vitest';
+import { openShelf } from '../src/bookmark.js';
 import { lostDurableCases, powerCutCases } from './cases/position.js';
-import { acknowledge, Database, group, subjectOn, take } from './support.js';
+import { acknowledge, Database, group, numbers, subjectOn, take, texts } from './support.js';
 
 const url = await service('nats');
 
@@ -31,10 +33,30 @@ describe.concurrent("the manual's steps after a database restore", () => {
 
   test.for(['workqueue', 'interest'])('keep the group with retention %s', async (retention, t) => {
     const nats = await restored(t, retention);
-    await nats.send(['lost']);
-    expect(await nats.readUpTo('lost', {})).toEqual(['unread', 'lost']);
+    const { last_seq } = (await nats.manager.streams.info(nats.name)).state;
+    await nats.send(['lost', 'unread']);
+    await nats.manager.streams.purge(nats.name, { filter: nats.name, seq: last_seq + 1 });
+    expect(await nats.readUpTo('unread', {})).toEqual(['lost', 'unread']);
     expect(nats.warnings).toEqual([]);
   });
+});
+
+test('the mark covers a batch that ends with a redelivery', async (t) => {
+  const nats = await subjectOn(url, t);
+  await nats.send(numbers(3));
+  await nats.addDurable({ ack_wait: nanos(600_000) });
+  const [stranded] = await nats.strand(1);
+  const subscription = await nats.open();
+  const deliveries = await take(subscription, 2);
+  stranded?.respond('-NAK');
+  deliveries.push(...(await take(subscription, 1)));
+  expect(texts(deliveries)).toEqual(['1', '2', '0']);
+  await acknowledge(subscription, deliveries);
+  const { created } = await nats.manager.streams.info(nats.name);
+  const address = new URL(url).host;
+  const place = { group: `${nats.name} ${group}`, address, created };
+  const shelf = await openShelf(nats.database.roster(), place);
+  expect((await shelf.read())?.mark?.sequence).toBe(3);
 });
 
 test('nothing is acknowledged that the database has not marked', async (t) => {

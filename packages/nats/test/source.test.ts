@@ -53,13 +53,7 @@ describe.concurrent('consuming', () => {
     const received = await take(slow, 5);
     const rival = await nats.open();
     expect(texts(await take(rival, 10))).toEqual(numbers(10, 20));
-    // A message that nobody keeps alive, on a longer lease, is the clock.
-    await nats.addDurable({ durable_name: 'clock', ack_wait: nanos(5_000), max_ack_pending: 1 });
-    const clock = nats.client.subscribe(`clock.${nats.name}`);
-    nats.client.publish(`$JS.API.CONSUMER.MSG.NEXT.${nats.name}.clock`, '2', {
-      reply: clock.getSubject(),
-    });
-    await waitFor(() => clock.getReceived() === 2);
+    await nats.outlast(5_000);
     expect(await nats.info()).toMatchObject({
       num_ack_pending: 30,
       delivered: { consumer_seq: 30 },

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { type AddressInfo, createConnection, createServer } from 'node:net';
 import {
   type Delivery,
   type Role,
@@ -10,7 +12,7 @@ import {
 } from '@acklast/core';
 import { service, uniqueName, waitFor } from '@acklast/servers';
 import { jetstreamManager } from '@nats-io/jetstream';
-import { connect, createInbox, type Msg } from '@nats-io/transport-node';
+import { connect, createInbox, type Msg, nanos } from '@nats-io/transport-node';
 import { expect, type TestContext } from 'vitest';
 import { natsPublisher, natsSource } from '../src/index.js';
 
@@ -60,6 +62,20 @@ export const refusal = (text: string) => ({
   name: 'SettingsError',
   message: expect.stringContaining(text),
 });
+
+/** A URL by which all that is sent reaches the server `ms` late. */
+export async function farFrom(url: string, ms: number, { onTestFinished }: TestContext) {
+  const { hostname, port } = new URL(url);
+  const proxy = createServer({ noDelay: true }, (near) => {
+    const far = createConnection({ host: hostname, port: Number(port), noDelay: true });
+    far.on('error', () => near.destroy()).pipe(near);
+    near.on('error', () => undefined).on('close', () => setTimeout(() => far.destroy(), ms));
+    near.on('data', (data) => setTimeout(() => far.write(data), ms));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void proxy.close());
+  await once(proxy, 'listening');
+  return `nats://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+}
 
 /** What the workers of one database share. */
 export class Database {
@@ -177,12 +193,25 @@ export async function subjectOn(
     publisher(settings).publish(payloads.map((payload) => ({ payload })));
   const info = () => manager.consumers.info(name, group);
   const pulling = (count: number) => waitFor(async () => (await info()).num_waiting >= count);
+  /** Resolves when the server has let a lease of `ms` end. The stream must have a message. */
+  async function outlast(ms: number) {
+    const { name: clock } = await manager.consumers.add(name, {
+      ack_policy: 'explicit',
+      ack_wait: nanos(ms),
+      max_ack_pending: 1,
+    });
+    const ticks = client.subscribe(createInbox());
+    client.publish(`$JS.API.CONSUMER.MSG.NEXT.${name}.${clock}`, '2', {
+      reply: ticks.getSubject(),
+    });
+    await waitFor(() => ticks.getReceived() === 2);
+  }
   const addStream = (config = {}) => manager.streams.add({ name, subjects: [name], ...config });
   const addDurable = (config = {}) =>
     manager.consumers.add(name, { durable_name: group, ack_policy: 'explicit', ...config });
 
   return {
-    ...{ name, client, manager, warnings, database },
+    ...{ name, client, manager, warnings, database, outlast },
     ...{ source, open, readUpTo, strand, publisher, send, info, pulling, addStream, addDurable },
   };
 }

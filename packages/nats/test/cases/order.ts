@@ -1,7 +1,17 @@
 import { waitFor } from '@acklast/servers';
 import { nanos } from '@nats-io/transport-node';
 import { describe, expect, type TestContext, test } from 'vitest';
-import { acknowledge, breakage, numbers, subjectOn, take, texts } from '../support.js';
+import type { NatsDelivery } from '../../src/message.js';
+import {
+  acknowledge,
+  breakage,
+  farFrom,
+  group,
+  numbers,
+  subjectOn,
+  take,
+  texts,
+} from '../support.js';
 
 /** Longer than any test, so none passes by waiting for a lease to end. */
 const LEASE_MS = 600_000;
@@ -99,14 +109,81 @@ export function orderCases(url: string) {
       expect(await nats.readUpTo('29', settings)).toEqual(numbers(20, 10));
     });
 
-    test('so does a redelivery', async (t) => {
+    test('a message that is in hand may come again, and is handed out once', async (t) => {
       const nats = await plainDurable(t);
       await nats.send(numbers(3));
       const [stale] = await nats.strand(1);
       const subscription = await nats.open(ordered);
-      await take(subscription, 3);
+      const held = await take(subscription, 3);
+      stale?.respond('-NAK');
+      await waitFor(async () => (await nats.info()).delivered.consumer_seq === 5);
+      await nats.send(['3']);
+      held.push(...(await take(subscription, 1)));
+      expect(texts(held)).toEqual(numbers(4));
+      await acknowledge(subscription, held);
+      await waitFor(async () => (await subscription.backlog()) === 0);
+    });
+
+    test('a message whose acknowledgement was lost makes the worker start again', async (t) => {
+      const nats = await plainDurable(t);
+      await nats.send(numbers(3));
+      const [stale] = await nats.strand(1);
+      const subscription = await nats.open(ordered);
+      const [first] = (await take(subscription, 3)) as [NatsDelivery];
+      Object.assign(first, { ackSubject: first.ackSubject.replace(group, 'nobody') });
+      await acknowledge(subscription, [first]);
       stale?.respond('-NAK');
       expect((await breakage(subscription)).message).toContain('lost or repeated a delivery');
+    });
+  });
+
+  describe.concurrent('a takeover that outlasts the lease', () => {
+    const leaseMs = 3_000;
+
+    // One message for each round trip of 50 ms makes 80 take longer than the lease.
+    test.for([
+      { leftovers: 80, prefetch: 100, deliveries: 2 },
+      { leftovers: 81, prefetch: 80, deliveries: 3 },
+    ])('is sent nothing more than it asks for: %j', async (sizes, t) => {
+      const { leftovers, prefetch, deliveries } = sizes;
+      const nats = await plainDurable(t);
+      await nats.send(numbers(leftovers));
+      await nats.strand(leftovers);
+      await nats.manager.consumers.update(nats.name, group, {
+        ack_wait: nanos(leaseMs),
+        max_batch: 1,
+      });
+      const far = await farFrom(url, 50, t);
+      const subscription = await nats.open({ url: far, ordered: true, prefetch });
+      const first = await take(subscription, 80);
+      await acknowledge(subscription, first.slice(0, 2));
+      await nats.send(['new']);
+      const rest = await take(subscription, leftovers - 79);
+      expect(texts([...first, ...rest])).toEqual([...numbers(leftovers), 'new']);
+      expect((await nats.info()).delivered.consumer_seq).toBe(leftovers * deliveries + 1);
+    });
+
+    async function withPortionsWaiting(t: TestContext, ackWaitMs: number) {
+      const nats = await plainDurable(t, {}, { ack_wait: nanos(ackWaitMs) });
+      await nats.send(numbers(30));
+      await nats.strand(30);
+      const subscription = await nats.open({ ordered: true, prefetch: 10 });
+      await take(subscription, 10);
+      return { nats, subscription };
+    }
+
+    test('keeps the portions that wait their turn', async (t) => {
+      const { nats } = await withPortionsWaiting(t, leaseMs);
+      await nats.outlast(leaseMs + 2_000);
+      await nats.send(['new']);
+      const [offered] = await nats.strand(1);
+      expect(offered?.string()).toBe('new');
+    });
+
+    test('gives them back at a clean stop', async (t) => {
+      const { nats, subscription } = await withPortionsWaiting(t, LEASE_MS);
+      await subscription.close();
+      expect(texts(await take(await nats.open(), 30)).sort()).toEqual(numbers(30).sort());
     });
   });
 }
