@@ -26,8 +26,8 @@ export interface NoteShelf {
 
 /**
  * Finds a group's note by the broker's address, or else by its stream's creation time. Each can
- * change alone: the address when hosts are renamed, and the time when the stream is made again,
- * restored from a backup or led by another node.
+ * change alone: the address when hosts or the user are renamed, and the time when the stream is made
+ * again, restored from a backup or led by another node.
  */
 export async function openShelf(
   roster: Roster,

@@ -5,6 +5,7 @@ import {
   connect as connectClient,
   credsAuthenticator,
   type NatsConnection,
+  type NKeyAuth,
   type NodeConnectionOptions,
   type ServerInfo,
   type TlsOptions,
@@ -24,7 +25,7 @@ export interface Link {
 export interface Endpoint {
   /** Holds no password. */
   readonly description: string;
-  /** The URL's hosts, in one order. */
+  /** The user, who decides the account, and the URL's hosts in one order. Holds no secret. */
   readonly address: string;
   /** Tries each known host once. The connection never reconnects. */
   connect(): Promise<Link>;
@@ -40,20 +41,20 @@ export function natsEndpoint(settings: BrokerSettings): Endpoint {
     throw new SettingsError('a NATS URL has no path or query; give the subject as the name');
   }
   checkSubject(settings.name);
-  const login = loginOptions(url.user, settings.password ?? url.password, settings.credentials);
+  const { who, login } = loginOf(url.user, settings.password ?? url.password, settings.credentials);
   const tls = settings.tls || url.scheme === 'tls' ? tlsOptions(settings) : undefined;
   const listed = url.hosts.map(({ host, port = DEFAULT_PORT }): Host => ({ host, port }));
-  const address = listed.map(addressOf).sort().join();
+  const hostList = listed.map(addressOf).sort().join();
   let previous: string | undefined;
 
   async function connectTo(host: Host): Promise<Link> {
-    const name = host.advertised ? host.advertised.tlsName : tls && host.host;
+    const name = host.tlsName ?? (tls && host.host);
     // Without `host`, the certificate of a server named by IP address is checked for "localhost".
     const secure = name !== undefined && { tls: { ...tls, host: name } };
     const link = await dial({ servers: addressOf(host), ...login, ...secure });
     const { info } = link.connection;
     const isEncrypted = info?.tls_required || info?.tls_available;
-    learnHosts(address, link.connection, isEncrypted ? (name ?? host.host) : undefined);
+    learnHosts(hostList, link.connection, isEncrypted ? (name ?? host.host) : undefined);
     previous = addressOf(host);
     return link;
   }
@@ -63,7 +64,7 @@ export function natsEndpoint(settings: BrokerSettings): Endpoint {
     const fail = (host: Host, error: unknown): void => {
       failures.set(host, connectError(error, addressOf(host)));
     };
-    const known = knownHosts(address, listed);
+    const known = knownHosts(hostList, listed);
     // Each attempt starts at the next host, so a server that connects but cannot serve is left.
     const first = known.findIndex((host) => addressOf(host) === previous) + 1;
     const hosts = [...known.slice(first), ...known.slice(0, first)];
@@ -79,6 +80,7 @@ export function natsEndpoint(settings: BrokerSettings): Endpoint {
     throw errors.find((error) => error instanceof SettingsError) ?? errors[0];
   }
 
+  const address = who === undefined ? hostList : `${who}@${hostList}`;
   return { description: `${url.publicUrl} ${settings.name}`, address, connect };
 }
 
@@ -135,24 +137,25 @@ export function onConnectionFault(
   })();
 }
 
-function loginOptions(
+/** `who` is the user's name or public key. */
+function loginOf(
   user: string | undefined,
   password: string | undefined,
   credentials: string | undefined,
-): NodeConnectionOptions {
+): { who?: string | undefined; login: NodeConnectionOptions } {
   if (credentials !== undefined) {
     const authenticator = credsAuthenticator(Buffer.from(`${credentials.trim()}\n`));
     try {
-      authenticator('nonce');
+      const { nkey } = authenticator('nonce') as NKeyAuth;
+      return { who: nkey, login: { authenticator } };
     } catch {
       throw new SettingsError('the NATS credentials must hold a user JWT and an NKEY seed');
     }
-    return { authenticator };
   }
   // By NATS custom, a lone name before the @ is a token.
   return user !== undefined && password !== undefined
-    ? { user, pass: password }
-    : { token: password ?? user };
+    ? { who: user, login: { user, pass: password } }
+    : { login: { token: password ?? user } };
 }
 
 function tlsOptions({ tls }: BrokerSettings): TlsOptions {

@@ -11,7 +11,7 @@ export interface Host {
   readonly host: string;
   readonly port: number;
   /** For a host that the cluster named: the name its certificate must hold, if it must have one. */
-  readonly advertised?: { readonly tlsName: string | undefined };
+  readonly tlsName?: string | undefined;
 }
 
 /** By URL, so that a publisher that first connects during an outage knows what the source learnt. */
@@ -37,7 +37,7 @@ export function learnHosts(url: string, connection: NatsConnection, tlsName?: st
       if (host === undefined) continue;
       // As in NATS's own clients, a member known by address answers for the name that led to it.
       const name = tlsName !== undefined && (isIP(tlsName) || !isIP(host)) ? host : tlsName;
-      members.set(address, { host, port: Number(port), advertised: { tlsName: name } });
+      members.set(address, { host, port: Number(port), tlsName: name });
     }
     if (members.size > 0) advertised.set(url, members);
   }

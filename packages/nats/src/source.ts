@@ -28,6 +28,9 @@ export function natsSource(settings: SourceSettings): Source {
   const endpoint = natsEndpoint(settings);
   const prefetch = wholeNumber('prefetch', settings.prefetch ?? DEFAULT_PREFETCH, 1, 1_000_000);
   const leaseMs = wholeNumber('leaseMs', settings.leaseMs ?? DEFAULT_LEASE_MS, 100, 86_400_000);
+  if (from !== undefined && from !== 'earliest' && from !== 'latest') {
+    throw new SettingsError(`from must be earliest or latest, not ${from}`);
+  }
   const gaps = new GapWatch(subject);
   const alone = soloRoster();
   let hasOpened = false;

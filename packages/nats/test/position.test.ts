@@ -1,5 +1,5 @@
 import { StoreError } from '@acklast/core';
-import { service } from '@acklast/servers';
+import { service, startServer } from '@acklast/servers';
 import { nanos } from '@nats-io/transport-node';
 import { describe, expect, type TestContext, test } from 'vitest';
 import { openShelf } from '../src/bookmark.js';
@@ -57,6 +57,19 @@ test('the mark covers a batch that ends with a redelivery', async (t) => {
   const place = { group: `${nats.name} ${group}`, address, created };
   const shelf = await openShelf(nats.database.roster(), place);
   expect((await shelf.read())?.mark?.sequence).toBe(3);
+});
+
+test('groups of one name in two accounts each keep their own position', async (t) => {
+  const account = (user: string) => ({ jetstream: true, users: [{ user, password: user }] });
+  const accounts = JSON.stringify({ A: account('a'), B: account('b') });
+  const server = await startServer('nats', { config: { accounts, no_auth_user: 'a' } });
+  t.onTestFinished(() => server.stop());
+  const nats = await subjectOn(server.url, t);
+  const as = (user: string) => ({ url: server.url.replace('//', `//${user}:${user}@`) });
+  await nats.send(['history'], as('b'));
+  await (await nats.open({ ...as('a'), from: 'latest' })).close();
+  await nats.send(['last'], as('b'));
+  expect(await nats.readUpTo('last', as('b'))).toEqual(['history', 'last']);
 });
 
 test('nothing is acknowledged that the database has not marked', async (t) => {

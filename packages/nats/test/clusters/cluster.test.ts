@@ -73,6 +73,14 @@ describe.each([...new Set([versions.nats, oldestVersions.nats])])('NATS %s', (ve
     });
   });
 
+  test('a URL with TLS reaches no node in plain text that another URL has learnt of', async (t) => {
+    const { url } = cluster.nodes[0] as Server;
+    const nats = await subjectOn(cluster.url, t);
+    await deliver(nats.publisher({ url }), ['0']);
+    const secure = nats.publisher({ url: url.replace('nats:', 'tls:') });
+    await expect(secure.publish([])).rejects.toThrow('does not offer TLS');
+  });
+
   test('a pull that ends early waits for the deliveries that are being replicated', async (t) => {
     const nats = await subjectOn(cluster.url, t);
     await deliver(nats.publisher(), numbers(500));
