@@ -143,7 +143,7 @@ export interface BrokerSettings {
   readonly trustSource?: boolean | undefined;
   /**
    * Keep order per key, at the price of sharing less work. Default: true for the ledger and for an
-   * inbox that has a `key`. A publisher ignores it.
+   * inbox that has a `key`. To a publisher it only says what kind of queue to create.
    */
   readonly ordered?: boolean | undefined;
   /** Turns TLS on, as a TLS scheme in the URL does. */
