@@ -43,6 +43,8 @@ export function parseTarget(settings: BrokerSettings & KafkaSettings): Target {
   if ([...url.query.keys()].some((option) => !URL_OPTIONS.includes(option))) {
     throw new SettingsError(`A Kafka URL takes only the options ${URL_OPTIONS.join(' and ')}`);
   }
+  const repeated = URL_OPTIONS.find((option) => url.query.getAll(option).length > 1);
+  if (repeated) throw new SettingsError(`The Kafka URL has the option ${repeated} more than once`);
   if (!/^(?!\.\.?$)[\w.-]{1,249}$/.test(settings.name)) {
     throw new SettingsError(
       `${JSON.stringify(settings.name)} is not a Kafka topic name; use 1 to 249 letters, digits, . _ or -`,

@@ -19,6 +19,10 @@ export function kafkaSource(settings: SourceSettings & KafkaSettings): Source {
   const prefetch = positive('prefetch', settings.prefetch ?? DEFAULT_PREFETCH);
   const leaseMs = positive('leaseMs', settings.leaseMs ?? DEFAULT_LEASE_MS);
   if (settings.group === '') throw new SettingsError('The consumer group needs a name');
+  const { from = 'earliest' } = settings;
+  if (from !== 'earliest' && from !== 'latest') {
+    throw new SettingsError('from must be earliest or latest');
+  }
   const directory = new Directory(target.seeds);
   const ownNotebook = memoryNotebook();
 
@@ -35,7 +39,7 @@ export function kafkaSource(settings: SourceSettings & KafkaSettings): Source {
     await context.roster?.claim(
       `Kafka group ${group.name} on topic ${topic.name} of cluster ${topic.clusterId}`,
     );
-    await progress.begin(settings.from === 'latest');
+    await progress.begin(from === 'latest');
     return subscription;
   }
 
