@@ -9,7 +9,7 @@ import {
   unreadRanges,
 } from '../client/offsets.js';
 import type { Topic } from '../client/topic.js';
-import { persist } from '../errors.js';
+import { isFatal, persist } from '../errors.js';
 import { READ_COMMITTED } from '../protocol/topic-apis.js';
 import type { Claim } from './window.js';
 
@@ -137,9 +137,16 @@ export class Progress {
     const { topic, ordered } = this.#parts;
     const count = topic.partitionCount;
     if (!ordered || count <= known) return Math.max(count, known);
-    const ranges = await this.#persist(() =>
-      topic.refresh().then(() => unreadRanges(topic, marks)),
-    );
+    const canWait = count % known === 0;
+    const measure = (): Promise<Range[]> => topic.refresh().then(() => unreadRanges(topic, marks));
+    let ranges: Range[];
+    try {
+      ranges = await (canWait ? measure() : this.#persist(measure));
+    } catch (error) {
+      // A partition without a leader must not stop the old ones that have one.
+      if (canWait && !isFatal(error)) return known;
+      throw error;
+    }
     this.#beforeGrowth ??= ranges;
     const behind = this.#beforeGrowth.slice(0, known).some((then, partition) => {
       const { from, end } = ranges[partition] ?? then;
@@ -149,7 +156,7 @@ export class Progress {
       this.#beforeGrowth = undefined;
       return count;
     }
-    if (count % known === 0) return known;
+    if (canWait) return known;
     throw new SettingsError(
       `${topic.cluster.target.description}: the topic went from ${known} to ${count} partitions with records unread, so their keys' order cannot be kept; to go on without it, start once with --no-ordered`,
     );

@@ -2,7 +2,8 @@ import { PartlyConfirmedError } from '@acklast/core';
 import { uniqueName, waitFor } from '@acklast/servers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { kafkaPublisher, kafkaSource } from '../../src/index.js';
-import { numbered, publish, subscribe, text } from '../support.js';
+import { partitionFor } from '../../src/publisher/partitioner.js';
+import { memoryRoster, numbered, publish, subscribe, text } from '../support.js';
 import { describePartitions, threeBrokers } from './rig.js';
 import { startTraffic, stubbornPublisher } from './traffic.js';
 
@@ -114,6 +115,27 @@ test('a partition without a leader holds up no other, and the backlog is unknown
 
   await c.start();
   expect(await consumer.settle(1)).toEqual(['waiting']);
+});
+
+test('added partitions wait for one without a leader, and the old ones go on', async () => {
+  const topic = { ...(await topicOn([[0], [2]], { 'min.insync.replicas': '1' })), ordered: true };
+  const roster = memoryRoster();
+  await (await subscribe(topic, { roster })).subscription.close();
+  await stubbornPublisher(topic)([...keyed(FIRST, ['beside']), ...keyed(SECOND, ['waiting'])]);
+  const topicPartitions = [{ topic: topic.name, count: 4, assignments: [[0], [0]] }];
+  await withAdmin((admin) => admin.createPartitions({ topicPartitions }));
+  for (const { url } of nodes) {
+    await waitFor(async () => (await describePartitions(url, topic.name)).length === 4);
+  }
+  const moved = numbered(100, 'key').find((key) => partitionFor(key, 4) === 3) as string;
+  await stubbornPublisher(topic)(keyed(moved, ['moved']));
+  await c.stop();
+
+  const consumer = await subscribe(topic, { roster });
+  expect(await consumer.settle(1)).toEqual(['beside']);
+  await c.start();
+  expect(await consumer.settle(1)).toEqual(['waiting']);
+  expect(await consumer.settle(1)).toEqual(['moved']);
 });
 
 test('a partition short of replicas causes no repeats in the others', async () => {
