@@ -1,9 +1,11 @@
+import { rmSync } from 'node:fs';
 import {
   createCertificates,
   createDatabase,
   freePort,
   type SecureServer,
   startServer,
+  waitFor,
 } from '@acklast/servers';
 import { afterAll, beforeAll, expect, type TestContext, test } from 'vitest';
 import { folder, launch, publish, read, reserve, shop } from './support.js';
@@ -106,3 +108,49 @@ test.for(['nats', 'amqp', 'kafka'] as const)(
     ]);
   },
 );
+
+test('kafka: an OAuth token is read from its file again for each login', {
+  timeout: 240_000,
+}, async (context) => {
+  const server = await startServer('kafka', { secure: true });
+  context.onTestFinished(() => server.kill());
+  const { url, tea } = await shop(context);
+  const file = folder(context);
+  const tokens: string[] = [];
+  /** Writes an unsigned JWT, which this broker takes. */
+  function issue(seconds: number) {
+    const now = Date.now() / 1000;
+    const claims = { sub: server.users.admin.username, iat: now - 60, exp: now + seconds };
+    const [head, body] = [{ alg: 'none' }, claims].map((part) =>
+      Buffer.from(JSON.stringify(part)).toString('base64url'),
+    );
+    tokens.push(`${head}.${body}.`);
+    return file('token', `${tokens.at(-1)}\n`);
+  }
+  const worker = launch(context, 'kafka', [
+    ...(await login(context, '--broker', server, 'admin')),
+    ...['--broker', `kafkas://${new URL(server.url).host}?sasl=oauthbearer`],
+    ...['--broker-password-file', issue(-30), '--database', url, '--outcomes', 'results'],
+  ]);
+  const warned = (pattern: RegExp) => waitFor(() => pattern.test(JSON.stringify(worker.logs())));
+  const settings = { url: server.url, tls: server.tls };
+  async function sell(eventId: string, left: number) {
+    await publish('kafka', { ...settings, name: 'stock-reservations' }, [reserve(eventId)]);
+    await waitFor(async () => (await tea()) === left);
+  }
+
+  await warned(/login was refused/);
+  const issuer = setInterval(() => issue(6), 1000);
+  context.onTestFinished(() => clearInterval(issuer));
+  await sell('a', 9);
+  clearInterval(issuer);
+  rmSync(file('token'));
+  await warned(/--broker-password-file names \(ENOENT\)/);
+  issue(600);
+  await sell('b', 8);
+  expect(await read('kafka', { ...settings, name: 'results' }, 2)).toHaveLength(2);
+
+  const { code, stdout, stderr } = await worker.stop();
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  for (const token of tokens) expect(stdout).not.toContain(token);
+});

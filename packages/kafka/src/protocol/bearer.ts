@@ -21,14 +21,14 @@ export function bearerLogin(source: string | TokenCallback, description: string)
   const refusal = (reason: string): Error =>
     typeof source === 'string'
       ? new SettingsError(`${description}: ${reason}; give a valid token as the password`)
-      : new Error(`${reason}; check what the token callback returns`);
+      : new Error(`${reason}; supply a valid token`);
 
   async function obtain(): Promise<BearerToken> {
     try {
       const given = typeof source === 'string' ? source : await source();
       return typeof given === 'object' && given !== null ? given : { token: given };
     } catch (error) {
-      throw new Error(`the token callback failed: ${describeError(error)}`, { cause: error });
+      throw new Error(`cannot get an OAuth token: ${describeError(error)}`, { cause: error });
     }
   }
 

@@ -1,6 +1,11 @@
-import { type Adapter, type BrokerSettings, SettingsError } from '@acklast/core';
+import { type Adapter, type BrokerSettings, parseServerUrl, SettingsError } from '@acklast/core';
 import type { Command } from 'commander';
-import { type ConnectionFlags, connectionOptions, readConnection } from './connection.js';
+import {
+  type ConnectionFlags,
+  connectionOptions,
+  passwordReader,
+  readConnection,
+} from './connection.js';
 import { addGroup, plainName, setting } from './options.js';
 
 /** A loader for each plain URL scheme, so that only the client in use is imported. */
@@ -63,5 +68,13 @@ export async function resolveBroker(
     throw new SettingsError('a credentials file is only for NATS; give a password file instead');
   }
   const { source: name, create, trustSource, ordered } = flags;
-  return { adapter: await load(), settings: { ...connection, name, create, trustSource, ordered } };
+  // A token expires, so Kafka's adapter reads its file again for each login.
+  const login = usesOAuth(connection.url) && { token: passwordReader(flags, server) };
+  const settings = { ...connection, ...login, name, create, trustSource, ordered };
+  return { adapter: await load(), settings };
+}
+
+function usesOAuth(url: string): boolean {
+  if (brokerKind(url) !== 'kafka') return false;
+  return parseServerUrl(url, 'The broker URL').query.get('sasl')?.toLowerCase() === 'oauthbearer';
 }

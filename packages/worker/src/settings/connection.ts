@@ -67,6 +67,15 @@ export function readConnection(flags: ConnectionFlags<Server>, server: Server): 
   return { url: url.trim(), password: read('Password'), credentials: read('Credentials'), tls };
 }
 
+/** Reads the password file afresh at each call. Undefined if there is none. */
+export function passwordReader(
+  flags: ConnectionFlags<Server>,
+  server: Server,
+): (() => string) | undefined {
+  const path = flags[`${server}PasswordFile`];
+  return path === undefined ? undefined : () => readSecret(path, fileFlag(server, 'Password'));
+}
+
 /** The path is left out of errors, in case the secret itself was given in its place. */
 function readSecret(path: string, flag: string): string {
   let text: string;
