@@ -126,6 +126,28 @@ describe.each(['0.1.0'])('what %s wrote', async (release) => {
     expect(await runPayments(shop)).toMatchObject([{ payload: '{"paid":"failed"}' }]);
   });
 
+  test('what it took null to mean is a duplicate under its new word', async () => {
+    const shop = await restore();
+    await consume(shop);
+    const log = join(shop.folder, 'orders.jsonl');
+    const respelled = (await readLines(log))
+      .filter((line) => line.includes(':null'))
+      .map((line) => line.replace('Seconds":null', 'Seconds":"never"').replace(':null', ':"any"'));
+    await appendFile(log, `${respelled.join('\n')}\n`);
+    expect(await consume(shop)).toMatchObject({ applied: 0, duplicates: 2, parked: 0 });
+  });
+
+  test('what it had discarded is erased', async () => {
+    const shop = await restore();
+    const closed = "SELECT payload FROM acklast.rejections WHERE status = 'discarded'";
+    expect(await shop.rows(closed)).toEqual([{ payload: expect.any(Buffer) }]);
+    await shop.rows("UPDATE acklast.rejections SET status = 'discarded' WHERE event_id = 'failed'");
+    await shop.run('migrate');
+    expect(await shop.rows(closed)).toEqual([{ payload: null }, { payload: null }]);
+    const replay = await shop.payments({}).receive({ id: 'failed', account: 'cy', cents: 400 });
+    expect(replay).toMatchObject({ status: 'duplicate', reason: 'discarded' });
+  });
+
   test('a replay of every event changes nothing', async () => {
     const shop = await restore();
     await consume(shop);

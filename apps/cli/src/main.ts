@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { consumeCommand, runProgram } from '@acklast/worker';
 import { Command } from 'commander';
 import { adapters } from './adapters.js';
+import { aliasesCommand } from './commands/aliases.js';
 import { auditCommand } from './commands/audit.js';
 import { consoleCommand } from './commands/console.js';
 import { demoCommand } from './commands/demo.js';
@@ -42,6 +43,7 @@ const groups = {
     holdsCommand(),
     eventsCommand(),
     parkedCommand(),
+    aliasesCommand(),
     outcomesCommand(),
     auditCommand(),
     consoleCommand(),

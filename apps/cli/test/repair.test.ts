@@ -57,6 +57,26 @@ test('parked messages are shown, and retried through every check', async () => {
   expect(await json('stock list')).toMatchObject([{ onHand: 4 }]);
 });
 
+test('an alias is said once, and lets a parked event be retried', async () => {
+  const { run, ok, json, settle } = await stockedShop();
+  const receipt = { ...order('in', 5), event_type: 'GoodsIn' };
+  await settle([receipt]);
+  expect(await ok('parked list')).toContain('"event_type" could mean type; `acklast aliases set`');
+  await ok('aliases set eventType type');
+  expect((await run('parked retry --all')).stdout).toContain('not "GoodsIn"');
+
+  expect(await ok('aliases set GOODS_IN adjust')).toContain('acklast parked retry');
+  await ok('parked retry --inbox stock --reason invalid');
+  await settle([receipt, { ...receipt, eventId: 'again' }]);
+  expect(await json('stock list')).toMatchObject([{ onHand: 20 }]);
+
+  await ok('aliases remove event_type');
+  expect(await json('aliases list')).toEqual([{ name: 'GOODS_IN', meaning: 'adjust' }]);
+  for (const wrong of ['set sku nothing', 'set bin shelf', 'remove bin']) {
+    expect(await run(`aliases ${wrong}`)).toMatchObject({ code: 1 });
+  }
+});
+
 test('a discard takes only what was asked for', async () => {
   const { run, ok, json, deliver, parked } = await stockedShop();
   await deliver({ eventId: 'x' });

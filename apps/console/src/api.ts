@@ -114,9 +114,10 @@ async function message(database: Database, input: Input): Promise<MessageView> {
   return { ...summary, key: delivery.key ?? null, payload, isText, isCut };
 }
 
-function retry(database: Database, input: Input): Promise<store.RetryResult> {
+async function retry(database: Database, input: Input): Promise<store.RetryResult> {
   const options = { as: input.optionalName('as'), ignoreKey: input.flag('ignoreKey') };
-  return store.retryParked(database, input.integer('id'), options);
+  const [result] = await store.retryParked(database, [input.integer('id')], options);
+  return result as store.RetryResult;
 }
 
 async function discard(database: Database, input: Input): Promise<{ discarded: boolean }> {

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  BROKER_OPTIONS,
   type BrokerSettings,
   describeError,
   parseServerUrl,
+  refuseUnknownOptions,
   type ServerUrl,
   SettingsError,
 } from '@acklast/core';
@@ -38,6 +40,7 @@ export class Connector {
   #lastHost: Host | undefined;
 
   constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS) {
+    refuseUnknownOptions('the RabbitMQ adapter', settings, BROKER_OPTIONS);
     const { name } = settings;
     this.#settings = settings;
     this.#url = parseServerUrl(settings.url, 'the RabbitMQ URL');

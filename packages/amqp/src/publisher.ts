@@ -42,7 +42,7 @@ export function amqpPublisher(settings: BrokerSettings): Publisher {
     await publisher.publish(messages);
   }
 
-  return { ...publisher, publish };
+  return { ...publisher, name: settings.name, publish };
 }
 
 async function prepareQueue(link: Link, settings: BrokerSettings, own: Declaration): Promise<void> {

@@ -110,6 +110,7 @@ export function amqpSource(settings: SourceSettings): Source {
 
   return {
     description: connector.description,
+    name,
     open: (context) =>
       connector
         .open((link) => subscribe(link, context))

@@ -58,7 +58,7 @@ async function readAll(scene: Scene, place: Place): Promise<Delivery[]> {
       decode: (deliveries) => deliveries.map((d) => reject(d, { reason: 'invalid', detail: '' })),
       async settle(entries) {
         all.push(...entries.map(({ delivery }) => delivery));
-        return { ...none, verdicts: [], published: false, count: entries.length };
+        return { ...none, results: [], published: false, count: entries.length };
       },
     },
     clock: systemClock,

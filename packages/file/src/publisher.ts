@@ -1,6 +1,11 @@
 import { constants } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import type { OutgoingMessage, Publisher } from '@acklast/core';
+import {
+  BROKER_OPTIONS,
+  type OutgoingMessage,
+  type Publisher,
+  refuseUnknownOptions,
+} from '@acklast/core';
 import { isBlank, LF } from './lines.js';
 import { type FileSettings, openFile, pathOf } from './log-file.js';
 
@@ -9,6 +14,7 @@ const SPACE = 0x20;
 
 /** Appends each payload to a file as one line. A line has no room for a key, an ID or a trace. */
 export function filePublisher(settings: FileSettings): Publisher {
+  refuseUnknownOptions('the file adapter', settings, BROKER_OPTIONS);
   const path = pathOf(settings.url);
   const { create = true } = settings;
 

@@ -1,5 +1,12 @@
 import { constants } from 'node:fs';
-import { SettingsError, type Source, type SourceContext, type Subscription } from '@acklast/core';
+import {
+  BROKER_OPTIONS,
+  refuseUnknownOptions,
+  SettingsError,
+  type Source,
+  type SourceContext,
+  type Subscription,
+} from '@acklast/core';
 import { Follower } from './follower.js';
 import { type Line, type Position, TOP } from './lines.js';
 import { type FileSourceSettings, openFile, pathOf } from './log-file.js';
@@ -10,6 +17,7 @@ const DEFAULT_PREFETCH = 50_000;
 
 /** Consumes a JSON Lines file, and follows it as it grows. */
 export function fileSource(settings: FileSourceSettings): Source {
+  refuseUnknownOptions('the file adapter', settings, BROKER_OPTIONS);
   const path = pathOf(settings.url);
   const { create = true, from = 'earliest', prefetch = DEFAULT_PREFETCH } = settings;
   if (!Number.isInteger(prefetch) || prefetch < 1) {

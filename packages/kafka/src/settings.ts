@@ -1,8 +1,10 @@
 import { createSecureContext, type SecureContext } from 'node:tls';
 import {
+  BROKER_OPTIONS,
   type BrokerSettings,
   describeError,
   parseServerUrl,
+  refuseUnknownOptions,
   type ServerUrl,
   SettingsError,
   type TlsSettings,
@@ -35,6 +37,7 @@ export interface Target {
 }
 
 export function parseTarget(settings: BrokerSettings & KafkaSettings): Target {
+  refuseUnknownOptions('The Kafka adapter', settings, [...BROKER_OPTIONS, 'token']);
   const url = parseServerUrl(settings.url, 'The broker URL');
   if (!SCHEMES.includes(url.scheme)) {
     throw new SettingsError('A Kafka URL starts with kafka:// or, for TLS, kafkas://');

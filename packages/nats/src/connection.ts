@@ -1,5 +1,12 @@
 import { createSecureContext } from 'node:tls';
-import { type BrokerSettings, describeError, parseServerUrl, SettingsError } from '@acklast/core';
+import {
+  BROKER_OPTIONS,
+  type BrokerSettings,
+  describeError,
+  parseServerUrl,
+  refuseUnknownOptions,
+  SettingsError,
+} from '@acklast/core';
 import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import {
   connect as connectClient,
@@ -33,6 +40,7 @@ export interface Endpoint {
 
 /** Checks the settings, and does no I/O. */
 export function natsEndpoint(settings: BrokerSettings): Endpoint {
+  refuseUnknownOptions('the NATS adapter', settings, BROKER_OPTIONS);
   const url = parseServerUrl(settings.url, 'The broker URL');
   if (url.scheme !== 'nats' && url.scheme !== 'tls') {
     throw new SettingsError(`a NATS URL starts with nats:// or tls://, not ${url.scheme}://`);

@@ -17,7 +17,7 @@ export function natsPublisher(settings: BrokerSettings): Publisher {
   const explain = (error: unknown): never => {
     throw requestError(error, `publish to ${subject}`);
   };
-  return connectOnDemand(endpoint.description, async () => {
+  const publisher = connectOnDemand(endpoint.description, async () => {
     const { connection, manager } = await endpoint.connect();
     try {
       const { config } = await ensureStream(manager, settings);
@@ -38,6 +38,7 @@ export function natsPublisher(settings: BrokerSettings): Publisher {
       return explain(error);
     }
   });
+  return { ...publisher, name: subject };
 }
 
 /** An interest stream confirms a message that no consumer awaits, and drops it. */

@@ -89,7 +89,7 @@ export function natsSource(settings: SourceSettings): Source {
     }
   }
 
-  return { description: endpoint.description, open };
+  return { description: endpoint.description, name: settings.name, open };
 }
 
 /** For a source that is opened with no roster: every turn is its own, and notes last as it does. */

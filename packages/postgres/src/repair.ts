@@ -1,56 +1,69 @@
-import {
-  decodeStockEvent,
-  nameFlaw,
-  SettingsError,
-  type StockEvent,
-  stockHandler,
-} from '@acklast/core';
+import { nameFlaw, type Observation, SettingsError } from '@acklast/core';
 import type { Database } from './database/port.js';
-import { DURABLE, rows, run } from './database/session.js';
-import { sql } from './database/sql.js';
+import { rows } from './database/session.js';
+import { integers, sql } from './database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './inbox/envelope.js';
-import { showParked } from './inbox/parked.js';
 import { inboxId, STOCK } from './inbox/registry.js';
+import {
+  type RetryOptions,
+  type RetryResult,
+  type RetryResults,
+  retryInOrder,
+} from './inbox/retry.js';
+import { requestRetries } from './inbox/retry-requests.js';
 import { despiteRaces } from './inbox/store.js';
-import { type RetryOptions, type RetryResult, unpark } from './inbox/unpark.js';
-import { expireHolds, stockInbox } from './stock/ledger.js';
-import { type LedgerTransaction, stockStore } from './stock/store.js';
+import { stockInbox } from './stock/ledger.js';
+
+const NEEDS_ID: RetryResult = {
+  status: 'still_parked',
+  reason: 'conflict',
+  detail: 'a conflict needs a new event ID',
+};
 
 /**
- * Sends a parked message through every check again. The stock ledger's is decided here; another
- * inbox's is left for the process that has its handler.
+ * Sends parked messages through every check again, in the order given. The stock ledger's are decided
+ * here, and another inbox's are left for the process that has its handler. Each result is put in
+ * `results` once it has committed, so after a failure that tells what was done.
  */
 export async function retryParked(
   database: Database,
-  id: number,
+  ids: readonly number[],
   options: RetryOptions = {},
-): Promise<RetryResult> {
+  results: RetryResults = new Map(),
+): Promise<RetryResult[]> {
   const flaw = options.as === undefined ? undefined : nameFlaw(options.as);
   if (flaw) throw new SettingsError(`the new event ID ${flaw.detail}`);
-  const parked = await showParked(database, id);
-  if (!parked) return { status: 'not_found' };
-  if (parked.reason === 'conflict' && options.as === undefined) {
-    return {
-      status: 'still_parked',
-      reason: 'conflict',
-      detail: 'a conflict needs a new event ID',
-    };
-  }
-  if (parked.inbox !== STOCK) {
-    const asked = await run(
-      database,
-      sql`UPDATE acklast.rejections SET retry = ${JSON.stringify({ as: options.as })}::jsonb
-          WHERE id = ${id} AND status = 'parked' RETURNING ${DURABLE}`,
-    );
-    return { status: asked ? 'requested' : 'not_found' };
-  }
-  while (await expireHolds(database));
-  const { decode } = stockInbox(database);
-  return unpark<StockEvent, LedgerTransaction>(
-    { store: stockStore(database), handler: stockHandler('record'), decode },
-    parked,
-    options,
+  const parked = await rows<{ id: number; isStock: boolean; isConflict: boolean }>(
+    database,
+    sql`SELECT id, inbox = ${inboxId(STOCK)} AS "isStock", reason = 'conflict' AS "isConflict"
+        FROM unnest(${integers([...new Set(ids)])}) WITH ORDINALITY AS wanted (id, n)
+        JOIN acklast.rejections USING (id) WHERE status = 'parked' ORDER BY n`,
   );
+  const own: number[] = [];
+  const others: number[] = [];
+  for (const { id, isStock, isConflict } of parked) {
+    if (isConflict && options.as === undefined) results.set(id, NEEDS_ID);
+    else (isStock ? own : others).push(id);
+  }
+  if (others.length > 0) await requestRetries(database, others, results, options);
+  await impatiently((observe, stop) =>
+    retryInOrder({ database, inbox: stockInbox(database), observe, stop }, own, results, options),
+  );
+  return ids.map((id) => results.get(id) ?? { status: 'not_found' });
+}
+
+/** An operator is waiting, so a fault that a smaller batch cannot avoid is an error. */
+async function impatiently(
+  work: (observe: (observation: Observation) => void, stop: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const failed = new AbortController();
+  let size = 0;
+  await work((observation) => {
+    if (observation.type === 'settling') size = observation.size;
+    if (observation.type !== 'fault') return;
+    if (observation.part === 'database' || size === 1) failed.abort(observation.error);
+  }, failed.signal);
+  failed.signal.throwIfAborted();
 }
 
 /** Records an event that a worker is waiting on as refused, which lets that worker go on. */
@@ -64,11 +77,10 @@ export async function refuseEvent(
         WHERE inbox = ${inboxId(STOCK)} AND event_id = ${eventId}`,
   );
   if (!blocker) return 'not_blocking';
-  const entries = [decodeStockEvent(deliveryOf(blocker))];
+  const inbox = stockInbox(database, { onRefusal: 'always' });
+  const entries = await inbox.decode([deliveryOf(blocker)]);
   for (;;) {
-    const { count, refused } = await despiteRaces(() =>
-      stockStore(database).settle(stockHandler('always'), entries),
-    );
+    const { count, refused } = await despiteRaces(() => inbox.settle(entries));
     if (count > 0) return refused ? 'refused' : 'already_settled';
   }
 }

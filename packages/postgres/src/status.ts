@@ -1,4 +1,4 @@
-import type { MovementKind } from '@acklast/core';
+import { type MovementKind, quoteLongIntegers } from '@acklast/core';
 import type { Database } from './database/port.js';
 import { rows } from './database/session.js';
 import { sql } from './database/sql.js';
@@ -52,13 +52,14 @@ const BLOCKERS = sql`
 
 /** Everything on record under an event ID. */
 export async function showEvent(database: Database, eventId: string): Promise<EventLookup> {
-  const found = await rows<Omit<EventRecord, 'movements'> & { pages: JournalEntry[][] | null }>(
+  type Stored = { content: string; detail: string | null; pages: JournalEntry[][] | null };
+  const found = await rows<Omit<EventRecord, 'movements'> & Stored>(
     database,
     sql`SELECT i.name AS inbox, event_id AS "eventId",
           CASE WHEN settled_at IS NOT NULL THEN 'PROCESSED' WHEN processing THEN 'PROCESSING'
                WHEN NOT processing THEN 'RECEIVED' ELSE 'PARKED' END AS state,
           CASE WHEN reason IS NOT NULL THEN 'refused' WHEN settled_at IS NOT NULL THEN 'applied' END AS outcome,
-          reason, detail::json, content::json, settled_at AS "settledAt", tries, error,
+          reason, detail, content, settled_at AS "settledAt", tries, error,
           (SELECT json_agg(entries::json ORDER BY j.id) FROM acklast.journal j
            WHERE j.id >= batch * ${PAGES_PER_BATCH} AND j.id < (batch + 1) * ${PAGES_PER_BATCH}
              AND strpos(entries, ${`[${JSON.stringify(eventId)},`}) > 0) AS pages
@@ -71,6 +72,8 @@ export async function showEvent(database: Database, eventId: string): Promise<Ev
   );
   const records = found.map(({ pages, ...record }) => ({
     ...record,
+    detail: JSON.parse(quoteLongIntegers(record.detail ?? 'null')),
+    content: JSON.parse(quoteLongIntegers(record.content)),
     movements: (pages ?? []).flat().flatMap(([sku, location, , , , , movements]) =>
       movements
         .filter(([id]) => id === eventId)

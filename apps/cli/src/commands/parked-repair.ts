@@ -4,6 +4,7 @@ import {
   type ParkedSummary,
   type RetryOptions,
   type RetryResult,
+  type RetryResults,
   retryParked,
 } from '@acklast/postgres';
 import { Command } from 'commander';
@@ -36,7 +37,7 @@ export function retryCommand(): Command {
 
 export function discardCommand(): Command {
   const command = new Command('discard').description(
-    'Drop parked messages; a replay does not park them again',
+    'Erase parked messages; a replay does not park them again',
   );
   return repairCommand(command, discard);
 }
@@ -70,7 +71,6 @@ function addId(text: string, ids: number[] = []): number[] {
 
 type Retried = Pick<ParkedSummary, 'id' | 'eventId'> & RetryResult;
 
-const RESULTS_PER_PAGE = 100;
 const RETRY_COLUMNS: Columns<Retried> = {
   ID: (row) => row.id,
   EVENT: (row) => row.eventId,
@@ -93,19 +93,28 @@ async function retry(ids: readonly number[], flags: RepairFlags): Promise<void> 
   let stuck = 0;
   await writing(flags, (database) =>
     printList({ ...flags, columns: RETRY_COLUMNS, empty: NONE_PARKED }, async (onPage) => {
-      const results: Retried[] = [];
-      try {
-        for await (const page of selectParked(database, ids, flags)) {
-          for (const { id, eventId } of page) {
-            const result = await retryParked(database, id, flags);
-            if (result.status === 'still_parked') stuck++;
-            results.push({ id, eventId: flags.as ?? eventId, ...result });
-            if (results.length === RESULTS_PER_PAGE) await onPage(results.splice(0));
-          }
+      for await (const page of selectParked(database, ids, flags)) {
+        const results: RetryResults = new Map();
+        const rowsOf = (missing?: RetryResult): Retried[] =>
+          page.flatMap(({ id, eventId }) => {
+            const result = results.get(id) ?? missing;
+            return result ? { id, eventId: flags.as ?? eventId, ...result } : [];
+          });
+        try {
+          await retryParked(
+            database,
+            page.map(({ id }) => id),
+            flags,
+            results,
+          );
+        } catch (error) {
+          // What was done before a failure stays done, so it is reported.
+          await onPage(rowsOf());
+          throw error;
         }
-      } finally {
-        // What was done before a failure stays done, so it is reported.
-        await onPage(results);
+        const rows = rowsOf({ status: 'not_found' });
+        stuck += rows.filter(({ status }) => status === 'still_parked').length;
+        await onPage(rows);
       }
     }),
   );

@@ -64,7 +64,7 @@ async function consumeDespite(scene: Scene, outcomes: BrokerSettings): Promise<v
 }
 
 const STEPS = [
-  { type: 'hold', sku: 'sku-0', units: 3, ttlSeconds: null },
+  { type: 'hold', sku: 'sku-0', units: 3, ttlSeconds: 'never' },
   { type: 'confirm', sku: 'sku-0', units: 1 },
   { type: 'release' },
 ];

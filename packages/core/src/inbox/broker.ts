@@ -25,6 +25,8 @@ export interface Settled<D extends Delivery = Delivery> {
 export interface Source<D extends Delivery = Delivery> {
   /** Names the source in logs. Holds no password. */
   readonly description: string;
+  /** The topic, queue or subject, by which two inboxes are told apart. Default: the description. */
+  readonly name?: string | undefined;
   /**
    * Makes one attempt to connect and subscribe, and leaves nothing open if it fails. A
    * `SettingsError` stops the consumer; after any other error the loop backs off and calls again.
@@ -114,6 +116,8 @@ export interface OutgoingMessage {
 export interface Publisher {
   /** Names the destination in logs. Holds no password. */
   readonly description: string;
+  /** As a source's. */
+  readonly name?: string | undefined;
   /**
    * Resolves only when the broker has confirmed that it stored every message; an unroutable one is
    * not stored. Rejects within a deadline otherwise, and then any of them may have been stored;

@@ -22,7 +22,7 @@ export class StaleReadError extends StoreError {
   override readonly name = 'StaleReadError';
 }
 
-/** The lease on a stored message has passed to another worker, so this one must not commit. */
+/** A stored or parked message has passed to someone else, so this transaction must not commit. */
 export class LeaseLostError extends Error {
   override readonly name = 'LeaseLostError';
 }
@@ -33,8 +33,8 @@ export class BatchError extends Error {
   /** Whether a message that fails so on its own has used up a try. False for a deadlock. */
   readonly costsTry: boolean;
 
-  constructor(cause: unknown, { costsTry }: { readonly costsTry: boolean }) {
-    super(describeError(cause), { cause });
+  constructor(cause: unknown, { costsTry, message }: { costsTry: boolean; message?: string }) {
+    super(message ?? describeError(cause), { cause });
     this.costsTry = costsTry;
   }
 }

@@ -31,7 +31,9 @@ export class Intake<V> {
         continue;
       }
       const deliveries = await subscription.receive(Math.min(room, DECODE_CHUNK), signal);
-      for (const entry of await this.#inbox.decode(deliveries)) {
+      const decoded = await this.#inbox.decode(deliveries, signal);
+      if (signal.aborted) return;
+      for (const entry of decoded) {
         this.entries.push(entry);
         this.#weigh(entry, 1);
       }

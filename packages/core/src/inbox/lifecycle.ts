@@ -72,10 +72,14 @@ export function advance({ tries }: InHand, step: Step, policy: RetryPolicy): Ver
       return { state: 'RECEIVED', tries, delayMs: 0, error: undefined };
     case 'fail': {
       if (step.final || tries + 1 >= policy.maxTries) return { state: 'PARKED', error: step.error };
-      const delayMs = Math.min(policy.firstDelayMs * 2 ** tries, policy.maxDelayMs);
+      const delayMs = delayAfter(tries + 1, policy);
       return { state: 'RECEIVED', tries: tries + 1, delayMs, error: step.error };
     }
   }
+}
+
+export function delayAfter(failedTries: number, policy: RetryPolicy): number {
+  return Math.min(policy.firstDelayMs * 2 ** (failedTries - 1), policy.maxDelayMs);
 }
 
 /** Two crashes may be a neighbour's doing, or a deployment's. */

@@ -1,9 +1,7 @@
 import type { Delivery } from './broker.js';
-import { describeError } from './errors.js';
 
 export const MAX_MESSAGE_BYTES = 1024 * 1024;
 export const MAX_NAME_BYTES = 256;
-const MAX_DEPTH = 200;
 
 export const PARK_REASONS = [
   'conflict',
@@ -14,8 +12,27 @@ export const PARK_REASONS = [
 ] as const;
 export type ParkReason = (typeof PARK_REASONS)[number];
 
+interface Read {
+  readonly delivery: Delivery;
+  /** The content that an earlier release stored for these bytes, if it was another. */
+  readonly formerContent?: string | undefined;
+  /** The decoder's settings at the time, if others could give another reading. */
+  readonly readWith?: object | undefined;
+  /** Set on a parked message that is being tried again. */
+  readonly retry?: Retry | undefined;
+}
+
+export interface Retry {
+  /** Its ID among the parked messages. It stays there unless it passes every check. */
+  readonly parkedId: number;
+  /** An event ID that an operator gave it, which nothing else may have used. */
+  readonly newId?: string | undefined;
+  /** Its event ID, if it was parked as `handler_failed` and so has a marker of its own. */
+  readonly failedId?: string | undefined;
+}
+
 /** A delivery that was read and is fit to handle. */
-export interface Message<V = unknown> {
+export interface Message<V = unknown> extends Read {
   readonly kind: 'message';
   readonly id: string;
   /** Canonical JSON. Under one ID, equal content is a duplicate and other content a conflict. */
@@ -23,7 +40,6 @@ export interface Message<V = unknown> {
   readonly value: V;
   /** Its share of the batch's `weight` limit. */
   readonly weight: number;
-  readonly delivery: Delivery;
   /** Messages with one order key are handled in order. */
   readonly orderKey?: string | undefined;
   /** Set on a message claimed from the store, whose ID is therefore on record already. */
@@ -42,17 +58,18 @@ export interface Failure {
   readonly error: string;
   /** No further try is allowed. */
   readonly final: boolean;
+  /** What was thrown. */
+  readonly cause?: unknown;
 }
 
 /** A delivery to keep for an operator. */
-export interface Rejection {
+export interface Rejection extends Read {
   readonly kind: 'rejection';
   readonly reason: ParkReason;
   readonly detail: string;
   /** Present when the ID could be read. */
   readonly id: string | undefined;
   readonly content?: string | undefined;
-  readonly delivery: Delivery;
 }
 
 export type Entry<V = unknown> = Message<V> | Rejection;
@@ -67,20 +84,9 @@ export function reject(delivery: Delivery, { reason, detail }: Flaw, id?: unknow
   return { kind: 'rejection', reason, detail, id: readable ? id : undefined, delivery };
 }
 
-// Fatal, because replacing bad bytes would make two different IDs equal.
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-export function readJson({ payload }: Delivery): { readonly json: unknown } | Flaw {
-  if (!payload?.length) return { reason: 'invalid', detail: 'the message has no value' };
-  if (payload.length > MAX_MESSAGE_BYTES) {
-    return { reason: 'too_large', detail: `the message is over ${MAX_MESSAGE_BYTES} bytes` };
-  }
-  try {
-    return { json: JSON.parse(utf8.decode(payload)) };
-  } catch (error) {
-    const detail = error instanceof SyntaxError ? `not JSON: ${describeError(error)}` : 'not UTF-8';
-    return { reason: 'invalid', detail };
-  }
+export function asRetry<V>(entry: Entry<V>, retry: Retry): Entry<V> {
+  const id = retry.newId ?? retry.failedId;
+  return id === undefined ? { ...entry, retry } : { ...entry, retry, id };
 }
 
 export function byteLength(text: string): number {
@@ -96,21 +102,4 @@ export function nameFlaw(name: string): Flaw | undefined {
     return { reason: 'too_large', detail: `is over ${MAX_NAME_BYTES} bytes` };
   }
   return undefined;
-}
-
-/** JSON with sorted keys and no white space. Throws a RangeError past 200 levels of nesting. */
-export function canonicalJson(value: unknown, depth = 0): string {
-  if (depth > MAX_DEPTH) throw new RangeError(`nested more than ${MAX_DEPTH} levels deep`);
-  if (typeof value === 'bigint') return value.toString();
-  if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';
-  const inner = (item: unknown): string => canonicalJson(item, depth + 1);
-  if ('toJSON' in value && typeof value.toJSON === 'function') return inner(value.toJSON());
-  if (Array.isArray(value)) return `[${value.map(inner).join(',')}]`;
-  // JSON.stringify would make every Map and Set equal, and so hide a conflict.
-  if (value instanceof Map || value instanceof Set) return inner([...value].map(inner).sort());
-  const fields = Object.entries(value)
-    .filter(([, item]) => item !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([name, item]) => `${JSON.stringify(name)}:${inner(item)}`);
-  return `{${fields.join(',')}}`;
 }

@@ -20,6 +20,8 @@ export type Observation =
       readonly type: 'warning';
       readonly message: string;
       readonly details?: Record<string, unknown> | undefined;
+      /** What a handler or a schema threw, if that is the cause. */
+      readonly error?: unknown;
     };
 
 /** Must not throw. */

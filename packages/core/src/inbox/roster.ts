@@ -23,7 +23,8 @@ export class Tenure implements Roster {
   readonly #clock: Clock;
   readonly #observe: Observer;
   readonly #holder: string;
-  readonly #claims = new Set<string>();
+  /** By name: whom the lease is held for, and the error if another has it. */
+  readonly #claims = new Map<string, readonly [holder: string, refusal: string]>();
   readonly #turns = new Set<string>();
   readonly #closed = new AbortController();
   readonly #broken: AbortController;
@@ -42,21 +43,29 @@ export class Tenure implements Roster {
     this.#keepAlive().catch((error: unknown) => broken.abort(error));
   }
 
-  /** Waits out one term, so that only an inbox that is still running stands in the way. */
-  async claim(place: string): Promise<void> {
+  claim(place: string): Promise<void> {
+    const { inbox } = this.#store;
+    return this.insist(
+      place,
+      `inbox ${inbox}`,
+      `another inbox is reading ${place}, so each would get only a part of the messages; ` +
+        `give the inbox ${inbox} a queue or a group of its own`,
+    );
+  }
+
+  /**
+   * Holds `name` together with all who give the same `holder`, or rejects with `refusal`. It waits out
+   * one term, so that only a process that is still running stands in the way.
+   */
+  async insist(name: string, holder: string, refusal: string): Promise<void> {
     const deadline = this.#clock.now() + TERM_MS;
     for (;;) {
       const isLastTry = this.#clock.now() > deadline || this.#closed.signal.aborted;
-      if (await this.#queued(() => this.#leasePlace(place))) break;
-      if (isLastTry) {
-        throw new SettingsError(
-          `another inbox is reading ${place}, so each would get only a part of the messages; ` +
-            `give the inbox ${this.#store.inbox} a queue or a group of its own`,
-        );
-      }
+      if (await this.#queued(() => this.#leaseClaim(name, holder))) break;
+      if (isLastTry) throw new SettingsError(refusal);
       await this.#clock.sleep(RENEW_MS / 4, this.#closed.signal);
     }
-    this.#claims.add(place);
+    this.#claims.set(name, [holder, refusal]);
   }
 
   takeTurn(name: string): Promise<boolean> {
@@ -114,8 +123,8 @@ export class Tenure implements Roster {
       if (!(await this.#leaseTurn(name)))
         throw new Error('another worker has become the active one');
     }
-    for (const place of this.#claims) {
-      if (!(await this.#leasePlace(place))) throw new Error(`another inbox has taken ${place}`);
+    for (const [name, [holder, refusal]] of this.#claims) {
+      if (!(await this.#leaseClaim(name, holder))) throw new Error(refusal);
     }
   }
 
@@ -123,8 +132,8 @@ export class Tenure implements Roster {
     return this.#store.lease(`turn ${name}`, this.#holder, TERM_MS);
   }
 
-  #leasePlace(place: string): Promise<boolean> {
-    return this.#store.lease(`claim ${place}`, `inbox ${this.#store.inbox}`, TERM_MS);
+  #leaseClaim(name: string, holder: string): Promise<boolean> {
+    return this.#store.lease(`claim ${name}`, holder, TERM_MS);
   }
 
   async #release(name: string): Promise<void> {

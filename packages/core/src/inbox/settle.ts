@@ -1,5 +1,6 @@
-import type { Entry, Rejection } from './message.js';
-import type { Handler, InboxTransaction, Settlement } from './store.js';
+import type { Verdict } from './lifecycle.js';
+import type { Entry, Message, Rejection, Retry } from './message.js';
+import type { Handler, InboxTransaction, Result, Settlement } from './store.js';
 import { triage } from './triage.js';
 
 /** The body of every transaction: triage, handle what is fresh, and record what became of each. */
@@ -9,34 +10,47 @@ export async function settleIn<V, Tx extends InboxTransaction>(
   entries: readonly Entry<V>[],
 ): Promise<Settlement> {
   const { fresh, fates } = triage(entries, tx.known);
-  const { verdicts, blockedBy } = await handler.handle(fresh, tx);
+  const messages = [...fresh.values()];
+  const { verdicts, blockedBy } = await handler.handle(messages, tx);
 
-  const tally = { count: 0, applied: 0, refused: 0, duplicates: 0, stored: 0 };
+  const tally = { applied: 0, refused: 0, duplicates: 0, stored: 0 };
+  const results: Result[] = [];
   const parked: Rejection[] = [];
+  const unparked: Retry[] = [];
   let decided = 0;
   for (const fate of fates) {
-    if (fate === 'duplicate') tally.duplicates++;
-    else if (fate.kind === 'rejection') parked.push(fate);
-    else {
-      const verdict = verdicts[decided++];
-      if (!verdict) break;
-      if (verdict.state === 'PROCESSED') tally[verdict.outcome]++;
-      else if (verdict.state === 'RECEIVED') tally.stored++;
-      else {
-        const { id, content, delivery } = fate;
-        const detail = verdict.error;
-        parked.push({ kind: 'rejection', reason: 'handler_failed', detail, id, content, delivery });
-      }
-    }
-    tally.count++;
+    const result =
+      fate === 'duplicate' || fate.kind === 'rejection'
+        ? fate
+        : resultOf(fate, verdicts[decided++]);
+    if (!result) break;
+    const { retry } = entries[results.length] as Entry<V>;
+    results.push(result);
+    // A retry that fails a check is parked already.
+    if (retry && fate !== 'duplicate' && fate.kind === 'rejection') continue;
+    if (retry) unparked.push(retry);
+    if (result === 'duplicate') tally.duplicates++;
+    else if ('kind' in result) parked.push(result);
+    else if (result.state === 'PROCESSED') tally[result.outcome]++;
+    else tally.stored++;
   }
 
-  if (parked.length > 0) {
-    for (const rejection of await tx.park(parked)) handler.parked?.(rejection, tx);
+  if (unparked.length > 0) await tx.unpark(unparked);
+  for (const rejection of parked.length > 0 ? await tx.park(parked) : []) {
+    const { id = '' } = rejection;
+    if (!tx.known.has(id) && !fresh.has(id)) handler.parked?.(rejection, tx);
   }
-  await tx.mark(fresh, verdicts);
-  const message = fresh[verdicts.length];
+  await tx.mark(messages, verdicts);
+  const message = messages[verdicts.length];
   const blocked = message && blockedBy ? { message, reason: blockedBy } : undefined;
-  if (blocked) await tx.noteBlocked(blocked);
-  return { ...tally, parked, verdicts, blocked, published: !tx.outbox.isEmpty };
+  if (blocked && !blocked.message.retry) await tx.noteBlocked(blocked);
+  const published = !tx.outbox.isEmpty;
+  return { ...tally, count: results.length, parked, results, blocked, published };
+}
+
+function resultOf(message: Message, verdict: Verdict | undefined): Result | undefined {
+  if (verdict?.state !== 'PARKED') return verdict;
+  const { id, content, delivery } = message;
+  const detail = verdict.error;
+  return { kind: 'rejection', reason: 'handler_failed', detail, id, content, delivery };
 }

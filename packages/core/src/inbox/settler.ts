@@ -37,7 +37,7 @@ export class Settler<V> {
       this.#observe({ type: 'settling', size: batch.length });
       let settlement: Settlement;
       try {
-        settlement = await this.#inbox.settle(batch);
+        settlement = await this.#inbox.settle(batch, waiting);
       } catch (error) {
         if (!this.#mend(batch, error)) await this.#backoff.wait(abandon);
         continue;
@@ -89,7 +89,7 @@ export class Settler<V> {
 
     const alone = batch.length === 1 ? batch[0] : undefined;
     if (error.costsTry && alone?.kind === 'message' && !alone.failure) {
-      alone.failure = { error: error.message, final: false };
+      alone.failure = { error: error.message, final: false, cause: error.cause };
       this.#suspects = 0;
       return true;
     }

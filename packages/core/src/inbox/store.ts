@@ -1,6 +1,6 @@
 import type { Delivery, TraceContext } from './broker.js';
-import type { Verdict } from './lifecycle.js';
-import type { Entry, Message, Rejection } from './message.js';
+import type { Processed, Received, Verdict } from './lifecycle.js';
+import type { Entry, Message, Rejection, Retry } from './message.js';
 import type { Marker } from './triage.js';
 
 export interface OutboxMessage {
@@ -33,7 +33,9 @@ export interface InboxTransaction {
    */
   readonly known: ReadonlyMap<string, Marker>;
   readonly outbox: OutboxWriter;
-  /** Returns those that were not parked before. */
+  /** Takes these retries off the parked messages. */
+  unpark(retries: readonly Retry[]): Promise<void>;
+  /** Keeps their order, and returns those that were not parked before. */
   park(rejections: readonly Rejection[]): Promise<readonly Rejection[]>;
   /** Records a verdict for each message, by position. Messages past the last verdict get none. */
   mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void>;
@@ -52,9 +54,12 @@ export interface Handled {
 export interface Handler<V, Tx extends InboxTransaction> {
   /** Does the work of messages that are not on record, in order. It may be run again on a rollback. */
   handle(messages: readonly Message<V>[], tx: Tx): Promise<Handled>;
-  /** Told of each rejection the first time that it is parked. */
+  /** Told of each rejection the first time that it is parked, unless its ID has an outcome. */
   parked?(rejection: Rejection, tx: Tx): void;
 }
+
+/** What became of one entry. */
+export type Result = Processed | Received | Rejection | 'duplicate';
 
 export interface Settlement {
   /** How many entries, from the first, the commit has recorded. */
@@ -65,8 +70,8 @@ export interface Settlement {
   /** Stored as RECEIVED, to be handled later. */
   readonly stored: number;
   readonly parked: readonly Rejection[];
-  /** Of the messages that were not on record, in order. */
-  readonly verdicts: readonly Verdict[];
+  /** One for each of the `count` entries. */
+  readonly results: readonly Result[];
   readonly blocked: Blocked | undefined;
   /** Whether it wrote to the outbox. */
   readonly published: boolean;
@@ -81,11 +86,11 @@ export interface BatchLimits {
 /** A handler joined to its store: all that the consume loop needs. */
 export interface Inbox<V = unknown> {
   readonly limits: BatchLimits;
-  /** One entry for each delivery, in order. Never throws. */
-  decode(deliveries: readonly Delivery[]): Entry<V>[] | Promise<Entry<V>[]>;
+  /** One entry for each delivery, in order. Never throws. Once `signal` aborts, drop the entries. */
+  decode(deliveries: readonly Delivery[], signal?: AbortSignal): Entry<V>[] | Promise<Entry<V>[]>;
   /**
    * One try at one transaction, which resolves only once it is durably committed. After a
-   * StoreError it may or may not have committed.
+   * StoreError it may or may not have committed. `waiting` is `entries` and those behind them.
    */
-  settle(entries: readonly Entry<V>[]): Promise<Settlement>;
+  settle(entries: readonly Entry<V>[], waiting?: readonly Entry<V>[]): Promise<Settlement>;
 }

@@ -60,18 +60,20 @@ export function linesJson(lines: readonly Line[]): string {
 
 /**
  * The event's shortest spelling, less its ID. Markers store it for the duplicate check, so
- * changing it would turn the replay of a stored event into a conflict.
+ * changing it would turn the replay of a stored event into a conflict. `asFirstReleased` gives what
+ * 0.1.0 stored, which had `null` for "never" and "any".
  */
-export function contentOf(event: StockEvent): string {
+export function contentOf(event: StockEvent, asFirstReleased = false): string {
   const { type, lines } = event;
   const body = lines.length > 1 ? { lines: lines.map(spell) } : lines[0] && spell(lines[0]);
   if (type === 'reserve') return JSON.stringify(body);
+  const word = (text: string): string | null => (asFirstReleased ? null : text);
   const ownTtl = type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS;
   return JSON.stringify({
     type,
     holdId: 'holdId' in event ? event.holdId : undefined,
-    ttlSeconds: ownTtl ? event.ttlSeconds : undefined,
-    expected: type === 'count' ? event.expected : undefined,
+    ttlSeconds: ownTtl ? (event.ttlSeconds ?? word('never')) : undefined,
+    expected: type === 'count' ? (event.expected ?? word('any')) : undefined,
     ...body,
   });
 }

@@ -1,5 +1,5 @@
 import { APPLIED, refused, type Verdict } from '../inbox/lifecycle.js';
-import type { Message } from '../inbox/message.js';
+import type { Entry, Message } from '../inbox/message.js';
 import type { BatchLimits, Handled, Handler, InboxTransaction } from '../inbox/store.js';
 import { announce } from './announce.js';
 import type { Books } from './books.js';
@@ -28,11 +28,18 @@ export interface StockTransaction extends InboxTransaction {
   save(books: Books): void;
 }
 
-/** The ledger as an inbox handler: load, decide, write. Given no messages, it only expires holds. */
-export function stockHandler(policy: RefusalPolicy): Handler<StockEvent, StockTransaction> {
+/**
+ * The ledger as an inbox handler: load, decide, write. Given no messages, it only expires holds.
+ * `waiting` is all that the worker has in hand, this batch included.
+ */
+export function stockHandler(
+  policy: RefusalPolicy,
+  waiting: readonly Entry<StockEvent>[],
+): Handler<StockEvent, StockTransaction> {
   return {
     async handle(messages, tx) {
       const { books, moreDue } = await tx.load(messages.map((message) => message.value));
+      books.hasStock ||= bringsItsOwnStock(waiting);
       if (tx.outbox.hasDestination) books.touched = [];
       expireHolds(books, tx);
       // No event is decided while an expired hold still counts against available.
@@ -42,7 +49,6 @@ export function stockHandler(policy: RefusalPolicy): Handler<StockEvent, StockTr
     },
     parked({ id, reason, detail, delivery }, { outbox }) {
       if (!outbox.hasDestination || id === undefined) return;
-      // A conflict's ID belongs to the first event, whose outcome stands.
       if (reason === 'conflict' || reason === 'handler_failed') return;
       const facts = {
         eventId: id,
@@ -53,6 +59,25 @@ export function stockHandler(policy: RefusalPolicy): Handler<StockEvent, StockTr
       announce(outbox, facts, undefined, delivery.trace);
     },
   };
+}
+
+/**
+ * Whether an empty ledger is being stocked by these events, so that waiting for an import would only
+ * keep that stock out. A few deliveries in a backlog of sales do not show that.
+ */
+function bringsItsOwnStock(entries: readonly Entry<StockEvent>[]): boolean {
+  const stocked = new Set<string>();
+  const named = new Set<string>();
+  for (const entry of entries) {
+    if (entry.kind === 'rejection') continue;
+    const event = entry.value;
+    const stocks = event.type === 'adjust' || (event.type === 'count' && !event.expected);
+    for (const { key } of event.lines) {
+      named.add(key);
+      if (stocks) stocked.add(key);
+    }
+  }
+  return stocked.size > 0 && stocked.size >= named.size / 2;
 }
 
 function expireHolds(books: Books, { outbox }: StockTransaction): void {

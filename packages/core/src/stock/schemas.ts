@@ -37,8 +37,8 @@ function withLines<Head extends z.ZodRawShape>(head: Head, units: z.ZodType<numb
 
 function onHold<Type extends string>(type: Type) {
   const head = { eventId: name, type: z.literal(type), holdId: name };
-  // Strict, because a misspelt `lines` must not take the whole hold.
-  return { ...withLines(head, positive), none: z.strictObject(head) };
+  const none = z.object({ ...head, lines: absent, sku: absent, units: absent, location: absent });
+  return { ...withLines(head, positive), none };
 }
 
 export const EVENT_FORMS = {
@@ -48,7 +48,9 @@ export const EVENT_FORMS = {
       eventId: name,
       type: z.literal('hold'),
       holdId: name,
-      ttlSeconds: positive.nullable().optional(),
+      ttlSeconds: z
+        .union([positive, z.literal('never')], 'expected a positive integer, or "never"')
+        .optional(),
     },
     positive,
   ),
@@ -62,7 +64,10 @@ export const EVENT_FORMS = {
       sku: name,
       location: name.optional(),
       units: z.int().min(0).max(MAX_UNITS),
-      expected: z.int().nullable(),
+      expected: z.union(
+        [z.int(), z.literal('any')],
+        'expected the on hand that the sender saw, or "any" to overwrite it',
+      ),
     }),
   },
 };
@@ -120,8 +125,12 @@ export function jsonSchemas(): { readonly event: object; readonly outcome: objec
     return [form.one, many.extend({ lines }), ...('none' in form ? [form.none] : [])];
   });
   const options = { io: 'input', reused: 'ref' } as const;
+  const title = 'acklast stock event';
+  const description =
+    'The plain spelling. The ledger understands others too, and parks an event that has a field ' +
+    'which could change its meaning, such as "warehouse".';
   return {
-    event: z.toJSONSchema(z.union(forms).meta({ title: 'acklast stock event' }), options),
+    event: z.toJSONSchema(z.union(forms).meta({ title, description }), options),
     outcome: z.toJSONSchema(outcomeSchema.meta({ title: 'acklast outcome' }), options),
   };
 }

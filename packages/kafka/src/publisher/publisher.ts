@@ -13,7 +13,7 @@ export function kafkaPublisher(settings: BrokerSettings & KafkaSettings): Publis
   const target = parseTarget(settings);
   const directory = new Directory(target.seeds);
   const failingSince = new Map<number, number>();
-  return connectOnDemand(target.description, async () => {
+  const publisher = connectOnDemand(target.description, async () => {
     const cluster = new Cluster(target, directory);
     try {
       const topic = await openTopic(cluster);
@@ -24,4 +24,5 @@ export function kafkaPublisher(settings: BrokerSettings & KafkaSettings): Publis
       throw explain(error, target);
     }
   });
+  return { ...publisher, name: target.topic };
 }

@@ -56,7 +56,7 @@ export function kafkaSource(settings: SourceSettings & KafkaSettings): Source {
     return subscription;
   }
 
-  return { description: target.description, open };
+  return { description: target.description, name: target.topic, open };
 }
 
 /** For a source that is opened without a roster. It lasts from one subscription to the next. */

@@ -32,11 +32,14 @@ const BUSY = /^(55P03|55006|72000|26000|42P05)/;
 const THIS_BATCH = /^(57014|54|23)/;
 const CORRUPT = /^XX00[12]/;
 
+export function isContention(error: unknown): boolean {
+  return CONTENTION.test(sqlState(error) ?? '');
+}
+
 /** For an error that says nothing of the statement that met it, the passing fault that it is. */
 export function passingFault(error: unknown): Error | undefined {
-  const state = sqlState(error) ?? '';
-  if (CONTENTION.test(state)) return new BatchError(error, { costsTry: false });
-  return OUTAGE.test(state) ? storeError(error) : undefined;
+  if (isContention(error)) return new BatchError(error, { costsTry: false });
+  return OUTAGE.test(sqlState(error) ?? '') ? storeError(error) : undefined;
 }
 
 function storeError(error: unknown): StoreError {

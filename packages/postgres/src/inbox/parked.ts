@@ -1,8 +1,9 @@
-import { type Delivery, differingFields, type ParkReason } from '@acklast/core';
+import { type Delivery, differingFields, type ParkReason, quoteLongIntegers } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { DURABLE, rows, run } from '../database/session.js';
-import { integers, sql } from '../database/sql.js';
+import { sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
+import { discard } from './parking.js';
 
 export interface ParkedSummary {
   readonly id: number;
@@ -76,14 +77,11 @@ export async function showParked(
   const message = { ...summary, delivery: deliveryOf(row) };
   if (first === null || second === null) return message;
   const fields = differingFields(first, second);
-  return { ...message, conflict: { first: JSON.parse(first), second: JSON.parse(second), fields } };
+  const read = (content: string): unknown => JSON.parse(quoteLongIntegers(content));
+  return { ...message, conflict: { first: read(first), second: read(second), fields } };
 }
 
-/** Returns how many were parked. A replay does not park them again. */
+/** Erases the messages, and returns how many were parked. A replay does not park them again. */
 export function discardParked(database: Database, ids: readonly number[]): Promise<number> {
-  return run(
-    database,
-    sql`UPDATE acklast.rejections SET status = 'discarded', retry = NULL
-        WHERE id = ANY (${integers(ids)}) AND status = 'parked' RETURNING ${DURABLE}`,
-  );
+  return run(database, sql`${discard(ids)} RETURNING ${DURABLE}`);
 }

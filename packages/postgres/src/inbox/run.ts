@@ -134,6 +134,7 @@ async function tidy(database: Database): Promise<false> {
           DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
           AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)
             = cardinality(event_ids)
+          AND NOT EXISTS (SELECT FROM acklast.rejections WHERE inbox = a.inbox AND retry IS NOT NULL)
         )
         SELECT ${EXPENDABLE}`,
   );

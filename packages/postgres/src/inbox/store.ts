@@ -1,8 +1,18 @@
-import { type Entry, type Handler, type Settlement, StaleReadError, settleIn } from '@acklast/core';
+import {
+  BatchError,
+  type Entry,
+  type Handler,
+  type Settlement,
+  StaleReadError,
+  StoreError,
+  settleIn,
+} from '@acklast/core';
+import { isContention } from '../database/faults.js';
 import type { Database } from '../database/port.js';
 import { mendSequences } from '../database/sequences.js';
 import { type Session, transaction } from '../database/session.js';
 import type { Statement } from '../database/sql.js';
+import { lockRetries } from './parking.js';
 import { type Opening, open, type Transaction } from './transaction.js';
 
 export interface StoreOptions<Tx extends Transaction> {
@@ -21,7 +31,7 @@ export interface StoreOptions<Tx extends Transaction> {
 export interface SettleHooks {
   /** Runs in the transaction, before the IDs are looked up. */
   readonly before?: (session: Session) => Promise<void>;
-  /** Runs before the last writes. A throw rolls everything back. */
+  /** Runs before the last writes. */
   readonly after?: (settlement: Settlement, tx: Transaction) => void;
 }
 
@@ -51,13 +61,13 @@ export class Store<Tx extends Transaction> {
     const { database, name, timeoutMs, settings, begin, speculate, prepare } = this.#options;
     const guess =
       speculate && entries.length >= SPECULATE_FROM && this.#allNewBatches >= this.#caution;
-    const ids = guess ? undefined : idsOf(entries);
     if (this.#lastBatch === undefined) await mendSequences(database);
     const lastBatch = this.#lastBatch ?? 0;
     try {
       return await transaction(database, { timeoutMs, prepare }, async (session) => {
         await before?.(session);
-        const tx = begin(await open(session, name, ids, settings));
+        await lockRetries(session, entries);
+        const tx = begin(await open(session, name, entries, { settings, guessed: guess }));
         // The database can be moved under a running process.
         if (tx.batch <= lastBatch) throw new StaleReadError('the sequences have gone back');
         this.#lastBatch = tx.batch;
@@ -79,19 +89,19 @@ export class Store<Tx extends Transaction> {
   }
 }
 
-function idsOf(entries: readonly Entry[]): string[] {
-  const ids: string[] = [];
-  for (const entry of entries) if (entry.kind === 'message' && !entry.lease) ids.push(entry.id);
-  return ids;
-}
-
-/** For a caller with no settler: runs `attempt` again after a lost race, and passes on all else. */
+/**
+ * For a caller with no settler: runs `attempt` again after a lost race or a deadlock. If those go on,
+ * it rejects with a StoreError.
+ */
 export async function despiteRaces<T>(attempt: () => Promise<T>): Promise<T> {
   for (let triesLeft = 10; ; triesLeft--) {
     try {
       return await attempt();
     } catch (error) {
-      if (!(error instanceof StaleReadError) || triesLeft === 0) throw error;
+      const isPassing = error instanceof BatchError && !error.costsTry;
+      if (triesLeft > 0 && (error instanceof StaleReadError || (isPassing && isContention(error))))
+        continue;
+      throw isPassing ? new StoreError(error.message, { cause: error.cause }) : error;
     }
   }
 }

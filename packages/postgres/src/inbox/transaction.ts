@@ -1,22 +1,24 @@
-import { createHash } from 'node:crypto';
 import {
   BatchError,
   type Blocked,
+  type Entry,
   type InboxTransaction,
   type Marker,
   type Message,
   type Rejection,
+  type Retry,
   SettingsError,
   type Settlement,
   StaleReadError,
   type Verdict,
 } from '@acklast/core';
 import { DURABLE, type Session } from '../database/session.js';
-import { blobs, type Statement, sql, storable, texts } from '../database/sql.js';
+import { type Statement, sql, texts } from '../database/sql.js';
 import { type Write, writeTogether, writeWhile } from '../database/writes.js';
 import { envelopeOf } from './envelope.js';
 import { Markers } from './markers.js';
 import { OutboxBuffer } from './outbox.js';
+import { park, recogniseDiscarded, unpark } from './parking.js';
 import { type Judged, writePending } from './pending.js';
 
 export interface Opening {
@@ -24,8 +26,9 @@ export interface Opening {
   readonly inbox: number;
   readonly batch: number;
   readonly hasDestination: boolean;
-  /** Undefined when the IDs were not looked up, in the hope that all are new. */
-  readonly known: ReadonlyMap<string, Marker> | undefined;
+  readonly known: ReadonlyMap<string, Marker>;
+  /** Whether the messages' IDs were not looked up, in the hope that all are new. */
+  readonly guessed: boolean;
 }
 
 const MAX_KNOWN_BYTES = 16 * 1024 * 1024;
@@ -36,11 +39,17 @@ type KnownRow = [id: string, content: string, processed: boolean, string | null,
 export async function open(
   session: Session,
   name: string,
-  ids: readonly string[] | undefined,
-  settings: Statement,
+  entries: readonly Entry[],
+  { settings, guessed }: { readonly settings: Statement; readonly guessed: boolean },
 ): Promise<Opening> {
+  const ids: string[] = [];
+  for (const entry of entries) {
+    // A rejection gets no marker to collide with, and a leased message has one already.
+    const wanted = entry.kind === 'rejection' || !(guessed || entry.lease);
+    if (wanted && entry.id !== undefined) ids.push(entry.id);
+  }
   // The subqueries hide the sizes from the planner, so it always probes the index, in key order.
-  const lookup = ids?.length
+  const lookup = ids.length
     ? sql`(SELECT CASE
              WHEN count(*) > 1 AND sum(octet_length(content) + coalesce(octet_length(detail), 0))
                > ${MAX_KNOWN_BYTES} THEN 'false'
@@ -61,7 +70,8 @@ export async function open(
     const outcome = !processed ? 'pending' : reason === null ? 'applied' : 'refused';
     known.set(id, { content, outcome, reason, detail });
   }
-  return { session, inbox, batch, hasDestination, known: ids && known };
+  recogniseDiscarded(known, entries);
+  return { session, inbox, batch, hasDestination, known, guessed };
 }
 
 /** From this many markers, a round trip costs less than leaving PostgreSQL idle. */
@@ -70,8 +80,8 @@ const OVERLAP_FROM = 1000;
 const HEAD_SHARE = 0.15;
 
 /**
- * Every writer takes its locks in this order: holds, balances, rejections, the order keys of
- * pending messages, and then what `flush` writes: markers, holds, balances, blockers. Each table's
+ * Every writer takes its locks in this order: the parked messages that it retries, holds, balances,
+ * rejections, the order keys of pending messages, and then what `flush` writes: markers, holds, balances, blockers. Each table's
  * rows go in key order.
  */
 export class Transaction implements InboxTransaction {
@@ -80,17 +90,17 @@ export class Transaction implements InboxTransaction {
   readonly batch: number;
   readonly known: ReadonlyMap<string, Marker>;
   readonly outbox: OutboxBuffer;
-  readonly #lookedUp: boolean;
+  readonly #guessed: boolean;
   readonly #writes: (() => Write | readonly Write[])[] = [];
   #markers: Markers | undefined;
 
-  constructor({ session, inbox, batch, hasDestination, known }: Opening) {
+  constructor({ session, inbox, batch, hasDestination, known, guessed }: Opening) {
     this.session = session;
     this.inbox = inbox;
     this.batch = batch;
-    this.known = known ?? new Map();
+    this.known = known;
     this.outbox = new OutboxBuffer(inbox, hasDestination);
-    this.#lookedUp = known !== undefined;
+    this.#guessed = guessed;
   }
 
   /** Queues writes for `flush`, which builds them. No two may touch the same row. */
@@ -119,31 +129,12 @@ export class Transaction implements InboxTransaction {
     if (writes.length > 0) await writeTogether(this.session, writes);
   }
 
-  async park(rejections: readonly Rejection[]): Promise<Rejection[]> {
-    const byPrint = new Map<string, Rejection>();
-    for (const rejection of rejections) {
-      const print = fingerprint(rejection);
-      if (!byPrint.has(print)) byPrint.set(print, rejection);
-    }
-    const rows = [...byPrint.values()];
-    // A marker absorbs the replays of a failed message, so one that gets here has failed again.
-    const { rows: inserted } = await this.session.run<{ print: string }>(sql`
-      INSERT INTO acklast.rejections AS old
-        (inbox, fingerprint, reason, detail, event_id, content, payload, envelope)
-      SELECT ${this.inbox}::int2, decode(print, 'hex'), reason, detail, id, content, payload, envelope
-      FROM unnest(
-        ${texts([...byPrint.keys()])}, ${texts(rows.map((row) => row.reason))},
-        ${texts(rows.map((row) => storable(row.detail)))}, ${texts(rows.map((row) => row.id))},
-        ${texts(rows.map((row) => row.content))}, ${blobs(rows.map((row) => row.delivery.payload))},
-        ${texts(rows.map((row) => envelopeOf(row.delivery)))}
-      ) AS new (print, reason, detail, id, content, payload, envelope)
-      ORDER BY print COLLATE "C"
-      ON CONFLICT (inbox, fingerprint) DO UPDATE
-        SET status = 'parked', detail = excluded.detail, parked_at = excluded.parked_at
-        WHERE old.reason = 'handler_failed'
-      RETURNING encode(fingerprint, 'hex') AS print`);
-    const isNew = new Set(inserted.map((row) => row.print));
-    return [...byPrint].filter(([print]) => isNew.has(print)).map(([, rejection]) => rejection);
+  unpark(retries: readonly Retry[]): Promise<void> {
+    return unpark(this.session, retries);
+  }
+
+  park(rejections: readonly Rejection[]): Promise<Rejection[]> {
+    return park(this.session, this.inbox, rejections);
   }
 
   async mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void> {
@@ -158,7 +149,7 @@ export class Transaction implements InboxTransaction {
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {
     // It gets no marker to collide with, so only a lookup can show that it is not a duplicate.
-    if (!this.#lookedUp) throw new StaleReadError('a waiting event needs its ID looked up');
+    if (this.#guessed) throw new StaleReadError('a waiting event needs its ID looked up');
     const { payload } = message.delivery;
     const statement = (isDue: Statement): Statement => sql`
       INSERT INTO acklast.blockers (inbox, event_id, reason, payload, envelope, since, seen_at)
@@ -181,10 +172,4 @@ export class Transaction implements InboxTransaction {
             duplicates = old.duplicates + excluded.duplicates, parked = old.parked + excluded.parked`,
     );
   }
-}
-
-/** Makes the same bad message one row, however often it comes and however a conflict is spelled. */
-function fingerprint({ reason, id, content, delivery }: Rejection): string {
-  const identity = content === undefined ? (delivery.payload ?? '') : `${id}\0${content}`;
-  return createHash('sha256').update(`${reason}\0`).update(identity).digest('hex');
 }

@@ -1,4 +1,4 @@
-import { type Entry, SettingsError, withSignal } from '@acklast/core';
+import { type Entry, refuseUnknownOptions, SettingsError, withSignal } from '@acklast/core';
 import { migrate } from '../database/migrate.js';
 import { type AnyPool, type Database, databaseOf } from '../database/port.js';
 import { DEFAULT_TIMEOUT_MS } from '../database/session.js';
@@ -10,6 +10,7 @@ import { type Opening, Transaction } from '../inbox/transaction.js';
 import { decoderOf } from './decode.js';
 import { watchPool } from './guards.js';
 import { storingHandler, userHandler } from './handlers.js';
+import { asSoleInbox } from './identity.js';
 import { payloadOf, receiveEntry } from './receive.js';
 import { runUserInbox } from './run-inbox.js';
 import { settingsOf } from './settings.js';
@@ -55,7 +56,9 @@ export function createInbox<Message, Pool extends AnyPool>(
   return {
     ...controlsOf(name, async (stop, abandon, untilIdle) => {
       if (!(await whenReachable(prepare, { observe, stop }))) return;
-      await runUserInbox(parts, { stop, abandon, untilIdle });
+      await asSoleInbox({ ...parts, observe }, stop, (stop) =>
+        runUserInbox(parts, { stop, abandon, untilIdle }),
+      );
     }),
     async receive(message) {
       const [entry] = await decode([{ payload: payloadOf(message) }]);
@@ -72,7 +75,9 @@ function controlsOf(
 ): Pick<UserInbox, 'run' | 'stop'> {
   let current: { readonly asked: AbortController; readonly ended: Promise<unknown> } | undefined;
 
-  async function run({ signal, untilIdle }: InboxRunOptions = {}): Promise<void> {
+  async function run(options: InboxRunOptions = {}): Promise<void> {
+    refuseUnknownOptions('run', options, ['signal', 'untilIdle']);
+    const { signal, untilIdle } = options;
     if (current) throw new SettingsError(`the inbox ${name} is running already`);
     const asked = new AbortController();
     const abandon = new AbortController();

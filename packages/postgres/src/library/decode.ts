@@ -2,26 +2,72 @@ import { createHash } from 'node:crypto';
 import {
   canonicalJson,
   type Delivery,
+  delayAfter,
   describeError,
   type Entry,
+  type Inbox,
+  isJsonInString,
+  JSON_IN_A_STRING,
   nameFlaw,
+  type Rejection,
   readJson,
   reject,
 } from '@acklast/core';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { systemClock } from '../clock.js';
+import { hasRoundedInteger } from './json.js';
+import { describeIssues, isAboutTheValue, validate } from './schema.js';
+import type { InboxSettings } from './settings.js';
 import type { InboxOptions } from './types.js';
 
 type Reader<Message> = Pick<InboxOptions<Message>, 'schema' | 'id' | 'content' | 'key'>;
 
-/** Reads deliveries with the user's schema and functions. What any of them throws on is invalid. */
-export function decoderOf<Message>(
-  reader: Reader<Message>,
-): (deliveries: readonly Delivery[]) => Entry<Message>[] | Promise<Entry<Message>[]> {
+/** The schema's promise was rejected, as by a lookup that is down. That says nothing of the message. */
+export interface Unread extends Rejection {
+  readonly thrown: unknown;
+}
+
+export function isUnread(entry: Entry): entry is Unread {
+  return 'thrown' in entry;
+}
+
+export type Decoder<Message> = (
+  deliveries: readonly Delivery[],
+) => Entry<Message>[] | Promise<Entry<Message>[]>;
+
+/** Reads deliveries with the user's schema and functions, once. */
+export function decoderOf<Message>(reader: Reader<Message>): Decoder<Message> {
   return (deliveries) => {
     const entries = deliveries.map((delivery) => decode(reader, delivery));
     return entries.some((entry) => entry instanceof Promise)
       ? Promise.all(entries)
       : (entries as Entry<Message>[]);
+  };
+}
+
+/**
+ * Reads what is unread again, as the retry policy says. Its ID and key are not known, so it cannot be
+ * stored meanwhile, and the messages behind it wait.
+ */
+export function patiently<Message>(
+  decoder: Decoder<Message>,
+  { retry, observe }: InboxSettings,
+): Inbox<Message>['decode'] {
+  return async (deliveries, signal = new AbortController().signal) => {
+    const entries = await decoder(deliveries);
+    for (let tries = 1; tries < retry.maxTries; tries++) {
+      const unread = entries.filter(isUnread);
+      const [first] = unread;
+      if (!first) break;
+      observe({ type: 'warning', message: first.detail, error: first.thrown });
+      await systemClock.sleep(delayAfter(tries, retry), signal);
+      if (signal.aborted) break;
+      const again = await decoder(unread.map((entry) => entry.delivery));
+      for (const [index, entry] of entries.entries()) {
+        if (isUnread(entry)) entries[index] = again.shift() as Entry<Message>;
+      }
+    }
+    return entries;
   };
 }
 
@@ -31,25 +77,35 @@ function decode<Message>(
 ): Entry<Message> | Promise<Entry<Message>> {
   const read = readJson(delivery);
   if (!('json' in read)) return reject(delivery, read);
-  const invalid = (error: unknown): Entry<Message> =>
-    reject(delivery, { reason: 'invalid', detail: describeError(error) });
+  const { json, hasBigint } = read;
+  const invalid = (detail: string): Rejection =>
+    reject(delivery, { reason: 'invalid', detail }, idIfAny(reader, json));
+  const failed = (error: unknown): Rejection => invalid(describeError(error));
+  const unread = (thrown: unknown): Rejection | Unread =>
+    isAboutTheValue(thrown)
+      ? failed(thrown)
+      : { ...invalid(`the schema failed: ${describeError(thrown)}`), thrown };
   try {
     // Taken before the schema runs, since a transform may change the value in place.
-    const whole = reader.content ? undefined : canonicalJson(read.json);
-    const finish = (result: StandardSchemaV1.Result<Message>): Entry<Message> =>
-      result.issues
-        ? reject(
-            delivery,
-            { reason: 'invalid', detail: describeIssues(result.issues) },
-            idIfAny(reader, read.json),
-          )
-        : toEntry(reader, delivery, result.value, whole);
-    const result = reader.schema['~standard'].validate(read.json);
-    return result instanceof Promise ? result.then(finish).catch(invalid) : finish(result);
+    const whole = reader.content ? undefined : canonicalJson(json);
+    const finish = (result: StandardSchemaV1.Result<Message>): Entry<Message> => {
+      if (result.issues) {
+        const hint = isJsonInString(json) ? `; ${JSON_IN_A_STRING}` : hasBigint ? LONG_INTEGER : '';
+        return invalid(describeIssues(result.issues) + hint);
+      }
+      if (hasBigint && hasRoundedInteger(result.value)) {
+        return invalid(`the schema has rounded a number${LONG_INTEGER}`);
+      }
+      return toEntry(reader, delivery, result.value, whole);
+    };
+    const result = validate(reader.schema, json);
+    return result instanceof Promise ? result.then(finish, unread).catch(failed) : finish(result);
   } catch (error) {
-    return invalid(error);
+    return failed(error);
   }
 }
+
+const LONG_INTEGER = '; an integer past 2^53 is read as a bigint';
 
 function toEntry<Message>(
   reader: Reader<Message>,
@@ -58,11 +114,10 @@ function toEntry<Message>(
   whole: string | undefined,
 ): Entry<Message> {
   const given = reader.id(value);
-  // JSON.parse has rounded any larger number, which could make two IDs one.
-  if (typeof given !== 'string' && !Number.isSafeInteger(given)) {
+  if (typeof given !== 'string' && !isInteger(given)) {
     return reject(delivery, {
       reason: 'invalid',
-      detail: 'the ID is neither a string nor a safe integer',
+      detail: 'the ID is not a string, a bigint or a safe integer',
     });
   }
   const id = String(given);
@@ -87,7 +142,12 @@ function toEntry<Message>(
   };
 }
 
-function orderKeyOf(key: string | number | null | undefined): string | undefined {
+/** A larger number has been rounded, which could make two IDs one. */
+function isInteger(value: unknown): boolean {
+  return typeof value === 'bigint' || Number.isSafeInteger(value);
+}
+
+function orderKeyOf(key: string | number | bigint | null | undefined): string | undefined {
   if (key === null || key === undefined) return undefined;
   const text = String(key);
   return nameFlaw(text) ? createHash('sha256').update(text).digest('base64') : text;
@@ -97,18 +157,8 @@ function orderKeyOf(key: string | number | null | undefined): string | undefined
 function idIfAny<Message>({ id }: Reader<Message>, json: unknown): unknown {
   try {
     const given = id(json as Message);
-    return Number.isSafeInteger(given) ? String(given) : given;
+    return isInteger(given) ? String(given) : given;
   } catch {
     return undefined;
   }
-}
-
-function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
-  return issues
-    .slice(0, 3)
-    .map(({ path = [], message }) => {
-      const names = path.map((part) => String(typeof part === 'object' ? part.key : part));
-      return `${names.join('.') || 'message'}: ${message}`;
-    })
-    .join('; ');
 }

@@ -36,7 +36,7 @@ export class GuardedTransaction implements HandlerTransaction {
       'maybeOne' in native
         ? scope.statement({ text, send: () => connection.query(text, values) })
         : scope.statement(pgStatement(native, text, values));
-    this.publish = (value, options) => scope.publish(value, options?.key, trace);
+    this.publish = (value, options) => scope.publish(value, options ?? {}, trace);
   }
 
   get client(): ClientOf<AnyPool> {

@@ -14,6 +14,7 @@ import { busyKeys } from '../inbox/pending.js';
 import type { Transaction } from '../inbox/transaction.js';
 import { describeFailure, HandlerFailure } from './failure.js';
 import { GuardedTransaction } from './guards.js';
+import { toJson } from './json.js';
 import { Scope } from './scope.js';
 import type { InboxSettings } from './settings.js';
 import type { BatchTransaction, InboxOptions, MessageTransaction } from './types.js';
@@ -64,6 +65,7 @@ function judge(message: Message, step: Step, { retry, observe }: InboxSettings):
       type: 'warning',
       message: `the handler failed: ${step.error}`,
       details: { eventId: message.id },
+      error: step.cause,
     });
   }
   return verdict;
@@ -84,7 +86,7 @@ function holdKey({ orderKey }: Message, verdict: Verdict, busy: Set<string>): vo
 
 function refusal(scope: Scope, reason: string, detail: unknown): Step {
   scope.checkOpen();
-  return { type: 'refuse', reason: storable(String(reason)), detail: JSON.stringify(detail) };
+  return { type: 'refuse', reason: storable(String(reason)), detail: toJson(detail) };
 }
 
 async function oneByOne<M>(
@@ -137,7 +139,12 @@ async function runOne<M>(
   // A refusal stands even if the handler caught it, or made it on seeing a statement fail.
   if (refused && !scope.misused) return refused;
   if (context.rethrow) throw new HandlerFailure('the handler failed', { cause: failure?.error });
-  return { type: 'fail', error: describeFailure(failure?.error), final: false };
+  return {
+    type: 'fail',
+    error: describeFailure(failure?.error),
+    final: false,
+    cause: failure?.error,
+  };
 }
 
 async function allAtOnce<M>(
@@ -189,7 +196,5 @@ async function runBatch<M>(
   else await scope.undo();
   if (!failure) return refusals;
   if (context.rethrow) throw new HandlerFailure('the handler failed', { cause: failure.error });
-  throw new BatchError(new Error(describeFailure(failure.error), { cause: failure.error }), {
-    costsTry: true,
-  });
+  throw new BatchError(failure.error, { costsTry: true, message: describeFailure(failure.error) });
 }

@@ -1,4 +1,5 @@
-import type { OutboxMessage, TraceContext } from '@acklast/core';
+import { type OutboxMessage, refuseUnknownOptions, type TraceContext } from '@acklast/core';
+import { toJson } from './json.js';
 
 /** Leaves room for headers within the 1 MiB that brokers take by default. */
 const MAX_PUBLISH_BYTES = 1000 * 1000;
@@ -8,10 +9,12 @@ const MAX_KEY_BYTES = 1024;
 export function outboxMessage(
   id: string,
   value: unknown,
-  key: unknown,
+  options: { readonly key?: unknown },
   trace: TraceContext | undefined,
 ): OutboxMessage {
-  const payload: string | undefined = JSON.stringify(value);
+  refuseUnknownOptions('tx.publish', options, ['key']);
+  const { key } = options;
+  const payload = toJson(value);
   if (payload === undefined) throw new TypeError('tx.publish needs a JSON value');
   if (Buffer.byteLength(payload) > MAX_PUBLISH_BYTES) {
     throw new RangeError(`tx.publish takes at most ${MAX_PUBLISH_BYTES} bytes of JSON`);

@@ -1,15 +1,20 @@
 import {
   BatchError,
+  describeError,
   type Entry,
   type Handler,
   type Marker,
   type Observer,
   type ParkReason,
+  parseJson,
+  type Result,
 } from '@acklast/core';
 import { sql } from '../database/sql.js';
 import { despiteRaces, type Store } from '../inbox/store.js';
 import type { Transaction } from '../inbox/transaction.js';
+import { isUnread } from './decode.js';
 import { HandlerFailure } from './failure.js';
+import { hasRoundedInteger, toJson } from './json.js';
 import type { ReceiveResult, StoredOutcome } from './types.js';
 
 /** The message given to `receive` failed the schema or a limit. Nothing was stored. */
@@ -28,7 +33,16 @@ export function payloadOf(message: unknown): Uint8Array {
   if (typeof message === 'string' && !message.isWellFormed()) {
     throw new InvalidMessageError('invalid', 'the text contains a lone surrogate');
   }
-  return Buffer.from(typeof message === 'string' ? message : (JSON.stringify(message) ?? ''));
+  if (typeof message === 'string') return Buffer.from(message);
+  if (hasRoundedInteger(message)) {
+    const detail = 'a number past 2^53 may have been rounded; pass the bytes or text as they came';
+    throw new InvalidMessageError('invalid', detail);
+  }
+  try {
+    return Buffer.from(toJson(message) ?? '');
+  } catch (error) {
+    throw new InvalidMessageError('invalid', describeError(error));
+  }
 }
 
 /** Settles one message for a caller that has its own way of trying again. */
@@ -38,6 +52,7 @@ export async function receiveEntry<M>(
   entry: Entry<M>,
   observe: Observer,
 ): Promise<ReceiveResult> {
+  if (isUnread(entry)) throw entry.thrown;
   if (entry.kind === 'rejection') throw new InvalidMessageError(entry.reason, entry.detail);
   const started = performance.now();
   let stored: Marker | undefined;
@@ -54,13 +69,12 @@ export async function receiveEntry<M>(
       }),
     );
     observe({ type: 'settled', settlement, durationMs: performance.now() - started });
-    const [conflict] = settlement.parked;
-    if (conflict) return { status: 'conflict', detail: conflict.detail };
-    if (stored) return { status: 'duplicate', ...outcomeOf(stored) };
-    const [verdict] = settlement.verdicts;
-    if (verdict?.state !== 'PROCESSED') return { status: 'received' };
-    if (verdict.outcome === 'applied') return { status: 'applied' };
-    return { status: 'refused', reason: verdict.reason, detail: detailOf(verdict.detail) };
+    const result = settlement.results[0] as Result;
+    if (result === 'duplicate') return { status: result, ...outcomeOf(stored as Marker) };
+    if ('kind' in result) return { status: 'conflict', detail: result.detail };
+    if (result.state === 'RECEIVED') return { status: 'received' };
+    if (result.outcome === 'applied') return { status: 'applied' };
+    return { status: 'refused', reason: result.reason, detail: detailOf(result.detail) };
   } catch (error) {
     throw error instanceof HandlerFailure || error instanceof BatchError ? error.cause : error;
   }
@@ -73,5 +87,5 @@ function outcomeOf({ outcome, reason, detail }: Marker): StoredOutcome {
 }
 
 function detailOf(json: string | null | undefined): unknown {
-  return json ? JSON.parse(json) : undefined;
+  return json ? parseJson(json).json : undefined;
 }

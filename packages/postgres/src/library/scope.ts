@@ -72,10 +72,10 @@ export class Scope {
     );
   }
 
-  publish(value: unknown, key: string | undefined, trace: TraceContext | undefined): string {
+  publish(value: unknown, options: object, trace: TraceContext | undefined): string {
     this.checkOpen();
     try {
-      const message = outboxMessage(this.tx.outbox.nextId(), value, key, trace);
+      const message = outboxMessage(this.tx.outbox.nextId(), value, options, trace);
       this.#published.push(message);
       return message.id;
     } catch (error) {

@@ -3,6 +3,7 @@ import {
   nameFlaw,
   type Observer,
   type RetryPolicy,
+  refuseUnknownOptions,
   SettingsError,
 } from '@acklast/core';
 import type { AnyPool } from '../database/port.js';
@@ -31,10 +32,33 @@ const MAX_SAVEPOINTS = 1000;
 const MAX_BATCH_MESSAGES = 100_000;
 const A_DAY_MS = 24 * 60 * 60 * 1000;
 
+const OPTIONS: readonly (keyof InboxOptions<unknown>)[] = [
+  'name',
+  'pool',
+  'schema',
+  'id',
+  'handle',
+  'handleBatch',
+  'source',
+  'publisher',
+  'content',
+  'key',
+  'mode',
+  'retry',
+  'timeoutMs',
+  'leaseMs',
+  'concurrency',
+  'batchSize',
+  'observe',
+];
+const RETRY_OPTIONS: readonly (keyof RetryPolicy)[] = ['maxTries', 'firstDelayMs', 'maxDelayMs'];
+
 export function settingsOf<Message, Pool extends AnyPool>(
   options: InboxOptions<Message, Pool>,
 ): InboxSettings {
+  refuseUnknownOptions('createInbox', options, OPTIONS);
   const { name, mode = 'direct', retry = {} } = options;
+  refuseUnknownOptions("createInbox's retry", retry, RETRY_OPTIONS);
   const problem = problemWith(options);
   if (problem) throw new SettingsError(`createInbox: ${problem}`);
 
@@ -118,7 +142,10 @@ function warnOnConsole(name: string): Observer {
   const warn = (message: string, details?: object): void =>
     console.warn(JSON.stringify({ acklast: name, message, ...details }));
   return (observation) => {
-    if (observation.type === 'warning') warn(observation.message, observation.details);
+    if (observation.type === 'warning') {
+      const { message, details, error } = observation;
+      warn(message, { ...details, stack: error instanceof Error ? error.stack : undefined });
+    }
     if (observation.type === 'fault')
       warn(describeError(observation.error), { part: observation.part });
     if (observation.type !== 'settled') return;

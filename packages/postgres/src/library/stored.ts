@@ -158,9 +158,9 @@ function leased<M>(claimed: Claimed, entry: Entry<M>, { retry }: InboxSettings):
     kind: 'message',
     id,
     content,
-    // The schema may have changed since the message was stored. A failed message is never run.
+    // It may have been stored by a newer deploy, which can have the next try. A failed one is not run.
     value: accepted ? entry.value : (undefined as M),
-    failure: accepted ? afterCrashes(crashes, retry) : { error: entry.detail, final: true },
+    failure: accepted ? afterCrashes(crashes, retry) : { error: entry.detail, final: false },
     weight: 1,
     delivery: entry.delivery,
     orderKey: orderKey ?? undefined,

@@ -44,14 +44,14 @@ interface CommonOptions<Message, Pool extends AnyPool> {
   readonly pool: Pool;
   /** Leave it out for an inbox that is only given messages through `receive`. */
   readonly source?: Source | undefined;
-  /** Checks the message's JSON. What fails is parked as `invalid`. */
+  /** Checks the message's JSON. What has issues is parked as `invalid`; a rejection is tried again. */
   readonly schema: StandardSchemaV1<unknown, Message>;
   /** At most 256 bytes. */
-  readonly id: (message: Message) => string | number;
+  readonly id: (message: Message) => string | number | bigint;
   /** What must be equal for a repeated ID to be a duplicate. Default: the whole JSON as sent. */
   readonly content?: ((message: Message) => unknown) | undefined;
   /** Messages with one key are handled in order: across workers, and while one waits for another try. */
-  readonly key?: ((message: Message) => string | number | null | undefined) | undefined;
+  readonly key?: ((message: Message) => string | number | bigint | null | undefined) | undefined;
   /** Where `run` sends what handlers publish. */
   readonly publisher?: Publisher | undefined;
   /** `store-first` acknowledges a message once it is stored, and handles it afterwards. Default: `direct`. */

@@ -115,7 +115,9 @@ async function importPart(
   mode: ImportMode,
   report: { -readonly [Field in keyof ImportReport]: ImportReport[Field] },
 ): Promise<void> {
-  const tx = new Transaction(await open(session, STOCK, [], BY_INDEX));
+  const tx = new Transaction(
+    await open(session, STOCK, [], { settings: BY_INDEX, guessed: false }),
+  );
   const lines = part.map(toLine);
   const books = (await lockBalances(session, lines, sql`true`)) as Books;
   const existing = [...books.balances.values()];

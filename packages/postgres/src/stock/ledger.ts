@@ -1,8 +1,8 @@
 import {
-  decodeStockEvent,
   type Inbox,
   type Publisher,
   poll,
+  type RefusalPolicy,
   type Source,
   STOCK_BATCH_LIMITS,
   type StockEvent,
@@ -18,6 +18,7 @@ import { STOCK } from '../inbox/registry.js';
 import { type RunControls, runInbox, type Task, whenReachable } from '../inbox/run.js';
 import { despiteRaces } from '../inbox/store.js';
 import { NONE_DUE } from './holds.js';
+import { LedgerReader } from './reader.js';
 import { stockStore } from './store.js';
 
 export const DEFAULT_GROUP = 'stock-ledger-v1';
@@ -25,7 +26,7 @@ const EXPIRY_CHECK_MS = 500;
 
 export interface StockInboxOptions {
   /** Default: `record`. */
-  readonly onRefusal?: 'record' | 'wait' | undefined;
+  readonly onRefusal?: RefusalPolicy | undefined;
   /** The most messages in one transaction. Default: 20,000. */
   readonly batchSize?: number | undefined;
   /** For each statement, and for a worker that goes quiet in a transaction. Default: 10,000. */
@@ -35,11 +36,13 @@ export interface StockInboxOptions {
 /** The stock ledger on a migrated database. */
 export function stockInbox(database: Database, options: StockInboxOptions = {}): Inbox<StockEvent> {
   const store = stockStore(database, options.timeoutMs);
-  const handler = stockHandler(options.onRefusal ?? 'record');
+  const reader = new LedgerReader(database);
+  const { onRefusal = 'record' } = options;
   return {
     limits: { ...STOCK_BATCH_LIMITS, messages: options.batchSize ?? STOCK_BATCH_LIMITS.messages },
-    decode: (deliveries) => deliveries.map(decodeStockEvent),
-    settle: (entries) => store.settle(handler, entries),
+    decode: (deliveries) => reader.decode(deliveries),
+    settle: async (entries, waiting = entries) =>
+      store.settle(stockHandler(onRefusal, waiting), await reader.review(entries)),
   };
 }
 

@@ -70,11 +70,12 @@ test.each(
     { from: 'PROCESSING', to: 'PROCESSED', plan: { mode, commit: 2 } },
     { from: 'PROCESSING', to: 'RECEIVED', plan: { mode, failing: true, commit: 2 } },
     { from: 'PROCESSING', to: 'PARKED', plan: { mode, failing: true, commit: 3 } },
-    { from: 'PARKED', to: 'RECEIVED', plan: { commit: 1 } },
+    { from: 'PARKED', to: 'RECEIVED', plan: { mode, commit: 1 } },
+    { from: 'PARKED', to: 'PROCESSED', plan: { commit: 1 } },
   ].flatMap((row) => ['before commit', 'after commit'].map((cut) => ({ ...row, cut }))),
 )('$from to $to survives a kill $cut ($plan)', async ({ from, to, plan, cut }) => {
   const t = await withLog(['a']);
-  const askRetry = async () => retryParked(t.database, Number((await t.parked())[0].id));
+  const askRetry = async () => retryParked(t.database, [Number((await t.parked())[0].id)]);
   if (from === 'PARKED') {
     await t.recover({ handle: () => Promise.reject(new Error('failing')), retry: { maxTries: 1 } });
     await askRetry();
@@ -109,7 +110,7 @@ test.each([
   await t.select(`INSERT INTO ${t.name} (id) VALUES ('shared')`);
   const { child, ended } = t.start({ mode, cut, commit: 2, lock: true, signal: 'SIGSTOP' });
   await once(child.stdout, 'data');
-  await t.drain([], {
+  await t.recover({
     handle: (_, tx) => tx.query(`UPDATE ${t.name} SET id = 'second holder'`),
   });
   child.kill('SIGCONT');

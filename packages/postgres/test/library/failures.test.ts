@@ -33,7 +33,7 @@ describe.each(['direct', 'store-first'])('in %s mode', (mode) => {
 
     await t.drain(EIGHT, { mode });
     expect((await t.effects()).sort()).toEqual(SEVEN);
-    expect(await retryParked(t.database, Number(parked.id))).toEqual({ status: 'requested' });
+    expect(await retryParked(t.database, [Number(parked.id)])).toEqual([{ status: 'requested' }]);
     await t.drain([], { mode });
     expect((await t.effects()).slice(7)).toEqual(['bad']);
     expect(await t.parked()).toEqual([]);
@@ -94,13 +94,13 @@ test('a conflict is retried under a new ID, which it keeps if it fails', async (
   const ids = (await t.parked())
     .sort((a, b) => a.payload.compare(b.payload))
     .map((row) => Number(row.id));
-  await retryParked(t.database, ids[0], { as: 'a2' });
+  await retryParked(t.database, [ids[0]], { as: 'a2' });
   await discardParked(t.database, [ids[1]]);
   await t.drain([{ id: 'a', n: 3 }], failing);
   const parked = await t.parked();
   expect(parked).toMatchObject([{ event_id: 'a2', detail: "{ code: 'plain object' }" }]);
 
-  await retryParked(t.database, Number(parked[0].id));
+  await retryParked(t.database, [Number(parked[0].id)]);
   await t.drain([], { handle: (_, tx) => t.write({ id: tx.eventId }, tx) });
   expect([await t.effects(), await t.parked()]).toEqual([['a2'], []]);
 });

@@ -39,14 +39,14 @@ export class Model {
   }
 
   count({ sku, units, expected }) {
-    if (expected !== null && expected !== this.stock[sku][0]) return 'count_mismatch';
+    if (expected !== 'any' && expected !== this.stock[sku][0]) return 'count_mismatch';
     this.stock[sku][0] = units;
   }
 
   hold({ eventId, holdId, ttlSeconds }, units, known) {
     if (known) return known.eventId ? 'hold_exists' : 'hold_closed';
     const lack = this.#lack(units);
-    const deadline = this.now + (ttlSeconds ?? Infinity);
+    const deadline = this.now + (ttlSeconds === 'never' ? Infinity : ttlSeconds);
     this.holds[holdId] = { eventId, units, deadline, state: lack ? 'refused' : 'open' };
     return lack ?? this.#move(units, 0, 1);
   }
@@ -116,7 +116,7 @@ export function anyEvent(holdId) {
   const hold = typed('hold', {
     holdId,
     lines: wanted,
-    ttlSeconds: fc.constantFrom(1000, 3000, null),
+    ttlSeconds: fc.constantFrom(1000, 3000, 'never'),
   });
   const part = fc.array(fc.record({ sku, units: fc.constant(1) }), { minLength: 1, maxLength: 1 });
   return fc.oneof(
@@ -127,6 +127,6 @@ export function anyEvent(holdId) {
       fc.oneof(typed(type, { holdId }), typed(type, { holdId, lines: part })),
     ),
     typed('adjust', { lines: linesOf(sku, fc.constantFrom(-2, 3, 5)) }),
-    typed('count', { sku, units: fc.nat(15), expected: fc.option(fc.nat(6)) }),
+    typed('count', { sku, units: fc.nat(15), expected: fc.option(fc.nat(6), { nil: 'any' }) }),
   );
 }

@@ -11,7 +11,7 @@ describe('outcomes', () => {
     await shop.stock({ A: 5 });
     await shop.settle([{ key: 'B', body: { eventId: 'e', sku: 'A', units: 1 } }]);
     const [{ id }] = await store.listParked(shop.database, { limit: 1 });
-    await store.retryParked(shop.database, id, { ignoreKey: true });
+    await store.retryParked(shop.database, [id], { ignoreKey: true });
     expect(await shop.outcomes()).toMatchObject([
       { type: 'import', outcome: 'applied', balances: [{ sku: 'A', onHand: 5, version: 1 }] },
       { eventId: 'e', outcome: 'parked', reason: 'key_mismatch' },

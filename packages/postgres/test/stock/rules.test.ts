@@ -6,9 +6,9 @@ import { delivery, useShop } from './shop.js';
 
 const shop = useShop();
 
-function resultOf({ blocked, duplicates, parked, verdicts }) {
+function resultOf({ blocked, results: [result] }) {
   if (blocked) return 'waits';
-  return duplicates ? 'duplicate' : (parked[0]?.reason ?? verdicts[0].reason ?? 'applied');
+  return result === 'duplicate' ? result : (result.reason ?? 'applied');
 }
 
 /** Sends one message on a connection that the server drops just before the given statement. */

@@ -101,7 +101,7 @@ export const RULES = [
       { send: hold('e', 3), gives: 'applied' },
       { send: hold('e', 4, { sku: 'a' }), gives: 'conflict', detail: 'differs in: sku, units' },
       {
-        send: hold('e', 3, { ttlSeconds: null }),
+        send: hold('e', 3, { ttlSeconds: 'never' }),
         gives: 'conflict',
         detail: 'differs in: ttlSeconds',
       },
@@ -127,7 +127,7 @@ export const RULES = [
       invalid(reserve('e', 0), 'units'),
       invalid(reserve('e', -1), 'units'),
       invalid(reserve('e', 1.5), 'units'),
-      invalid(reserve('e', '1'), 'units'),
+      invalid(reserve('e', 'one'), 'units'),
       invalid(adjust('e', { A: 0 }), 'must not be 0'),
       invalid(count('e', 1, undefined), 'expected'),
       invalid(reserve('', 1), 'eventId: is empty'),
@@ -381,7 +381,7 @@ export const RULES = [
     title: 'a hold past its deadline holds nothing, swept or not',
     steps: [
       held,
-      { send: hold('h2', 1, { holdId: 'for ever', ttlSeconds: null }), gives: 'applied' },
+      { send: hold('h2', 1, { holdId: 'for ever', ttlSeconds: 'never' }), gives: 'applied' },
       { passSeconds: 800 },
       { send: reserve('early', 9), gives: 'insufficient_stock' },
       { passSeconds: 101 },
@@ -434,7 +434,7 @@ export const RULES = [
     steps: [
       held,
       {
-        send: count('e', 3, null),
+        send: count('e', 3, 'any'),
         gives: 'applied',
         outcome: { shortfall: [{ sku: 'A', units: 1 }] },
       },

@@ -1,0 +1,101 @@
+import { isJsonObject } from '../inbox/json.js';
+import { likenessOf, type Resembled } from './look-alikes.js';
+import { DEFAULT_LOCATION } from './schemas.js';
+import {
+  type Aliases,
+  type Field,
+  fieldNamed,
+  fold,
+  NO_ALIASES,
+  plainValue,
+  typeNamed,
+} from './spelling.js';
+
+/** Fields under their plain names, with their plain values. */
+export type Fields = Partial<Record<Field, unknown>>;
+
+/** Where a field stands: at the top of `event`, or in its `line`. */
+export interface Place {
+  readonly event: Fields;
+  readonly line?: Fields | undefined;
+  readonly aliases: Aliases;
+}
+
+/** Whether the event, or its line, has any use for this field. */
+export function hasUseFor(field: Field, { event, line }: Place): boolean {
+  if (line) return field === 'location';
+  const onHold = event.type === 'confirm' || event.type === 'release';
+  switch (field) {
+    case 'holdId':
+      return onHold || event.type === 'hold';
+    case 'ttlSeconds':
+      return event.type === 'hold';
+    case 'expected':
+      return event.type === 'count';
+    case 'lines':
+      return event.type !== 'count';
+    default:
+      return !(onHold && isLineless(event));
+  }
+}
+
+/** A producer's own remarks, whatever they say. */
+const NEVER_READ = new Set(['meta', 'note', 'ref']);
+/** Taken for a sale, such an event would move stock the wrong way. */
+const NOT_A_SALE = /^(return|receipt|restock|refund|adjustment|cancel|cancell?ation|stocktake)$/;
+
+/** A line often has a type and an ID of its own. */
+const OF_A_LINE: readonly Resembled[] = ['sku', 'units', 'location', 'lines'];
+
+/** The field whose meaning an unknown one could change, if any. */
+export function doubtAbout(name: string, value: unknown, place: Place): Resembled | undefined {
+  const { event, line, aliases } = place;
+  const folded = fold(name);
+  if (NEVER_READ.has(folded) || aliases.get(folded) === 'nothing') return undefined;
+  const { field, isSynonym } = likenessOf(name) ?? {};
+  if (namesAnotherType(value, field === 'type', place)) return 'type';
+  if (!line && isLineless(event) && holdsLines(value)) return 'lines';
+  if (!field || (line && !OF_A_LINE.includes(field))) return undefined;
+  if (plainValue(field, value, aliases) === stated(field, place)) return undefined;
+  return isSynonym || isLeftOpen(field, place) ? field : undefined;
+}
+
+function namesAnotherType(value: unknown, looksLikeType: boolean, place: Place): boolean {
+  const { type } = place.event;
+  if (typeof value !== 'string' || (type !== undefined && !looksLikeType)) return false;
+  const meant = type ?? 'reserve';
+  const named = typeNamed(value, place.aliases);
+  return named ? named !== meant : meant === 'reserve' && NOT_A_SALE.test(fold(value));
+}
+
+function isLineless({ lines, sku, units }: Fields): boolean {
+  return lines === undefined && sku === undefined && units === undefined;
+}
+
+/** What the event says of `field` as it stands. */
+function stated(field: Field, { event, line }: Place): unknown {
+  const given = (line ?? event)[field];
+  if (field === 'type') return given ?? 'reserve';
+  if (field !== 'location' || (!line && event.lines)) return given;
+  return given ?? event.location ?? DEFAULT_LOCATION;
+}
+
+function isLeftOpen(field: Resembled, { event, line }: Place): boolean {
+  const fields = line ?? event;
+  if (fields[field] !== undefined) return false;
+  if (field === 'location') return event.location === undefined;
+  if (field === 'ttlSeconds') return event.type === 'hold';
+  if (field === 'lines') return isLineless(fields);
+  return field === 'type' || field === 'eventId' || fields.lines === undefined;
+}
+
+/** A confirm whose lines went unread would take the whole hold. */
+function holdsLines(value: unknown): boolean {
+  const first: unknown = Array.isArray(value) ? value[0] : value;
+  if (!isJsonObject(first)) return false;
+  return Object.keys(first).some((name) => {
+    const likeness = likenessOf(name);
+    const field = fieldNamed(name, NO_ALIASES) ?? (likeness?.isSynonym && likeness.field);
+    return first[name] !== null && (field === 'lines' || field === 'sku' || field === 'units');
+  });
+}

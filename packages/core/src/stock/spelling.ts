@@ -1,0 +1,86 @@
+import type { StockEvent } from './event.js';
+import { EVENT_FORMS } from './schemas.js';
+
+export const FIELDS = [
+  'eventId',
+  'type',
+  'holdId',
+  'ttlSeconds',
+  'expected',
+  'lines',
+  'sku',
+  'units',
+  'location',
+] as const;
+export type Field = (typeof FIELDS)[number];
+
+type EventType = StockEvent['type'];
+export const TYPES = Object.keys(EVENT_FORMS) as EventType[];
+
+export type Meaning = Field | EventType | 'nothing';
+export const MEANINGS: readonly Meaning[] = [...FIELDS, ...TYPES, 'nothing'];
+
+/** What an operator has said that a producer's own words mean, by their folded spelling. */
+export type Aliases = ReadonlyMap<string, Meaning>;
+export const NO_ALIASES: Aliases = new Map();
+
+/** One spelling for `holdId`, `HOLD_ID` and `hold-id`. A leading `_` or `$` makes another name. */
+export function fold(word: string): string {
+  return word
+    .trim()
+    .toLowerCase()
+    .replace(/(?<=[a-z\d])[ _-](?=[a-z\d])/g, '');
+}
+
+const FIELD_NAMES = new Map<string, Field>(
+  FIELDS.flatMap((field) => [field, fold(field)].map((name) => [name, field])),
+);
+
+export function fieldNamed(name: string, aliases: Aliases): Field | undefined {
+  const exact = FIELD_NAMES.get(name);
+  if (exact) return exact;
+  const folded = fold(name);
+  return FIELD_NAMES.get(folded) ?? FIELD_NAMES.get(aliases.get(folded) ?? '');
+}
+
+export function typeNamed(value: unknown, aliases: Aliases): EventType | undefined {
+  if (TYPES.includes(value as EventType)) return value as EventType;
+  if (typeof value !== 'string' && typeof value !== 'number') return undefined;
+  const folded = fold(String(value));
+  const alias = aliases.get(folded);
+  return TYPES.find((type) => type === folded) ?? TYPES.find((type) => type === alias);
+}
+
+/** Three decimal places are left out, since `2.000` is two thousand in some countries. */
+const QUOTED_INTEGER = /^[+-]?\d+(\.00?)?$/;
+
+/** A field's value in its plain spelling. What has no one meaning is left for the schema to refuse. */
+export function plainValue(field: Field, value: unknown, aliases: Aliases): unknown {
+  switch (field) {
+    case 'type':
+      return typeNamed(value, aliases) ?? value;
+    case 'lines':
+      return value;
+    case 'units':
+    case 'ttlSeconds':
+    case 'expected':
+      // Whatever this rounds is past the limits.
+      if (typeof value === 'bigint') return Number(value);
+      if (typeof value !== 'string') return value;
+      return QUOTED_INTEGER.test(value) ? Number(value) : value.toLowerCase();
+    default:
+      return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : value;
+  }
+}
+
+/** Why an operator may not give `name` this meaning, if they may not. */
+export function aliasProblem(name: string, meaning: Meaning): string | undefined {
+  const isType = typeNamed(meaning, NO_ALIASES) !== undefined;
+  if (isType && typeNamed(name, NO_ALIASES)) return `${name} is a type of event already`;
+  const field = fieldNamed(name, NO_ALIASES);
+  if (!field || isType || (meaning === 'nothing' && OPTIONAL.includes(field))) return undefined;
+  return `${name} is a field of an event already`;
+}
+
+/** The fields that some events have no use for. */
+export const OPTIONAL: readonly Field[] = ['holdId', 'ttlSeconds', 'expected', 'lines', 'location'];

@@ -1,0 +1,114 @@
+// A parked message's way in and out, inside a transaction.
+import { hash } from 'node:crypto';
+import { type Entry, LeaseLostError, type Marker, type Rejection, type Retry } from '@acklast/core';
+import type { Session } from '../database/session.js';
+import { blobs, integers, type Statement, sql, storable, texts } from '../database/sql.js';
+import { envelopeOf } from './envelope.js';
+
+/** Makes the same bad message one row, however often it comes and however a conflict is spelled. */
+export function fingerprint({ reason, id, content, delivery }: Rejection): string {
+  if (content !== undefined) return hash('sha256', `${reason}\0${id}\0${content}`);
+  const payload = delivery.payload ?? Buffer.alloc(0);
+  return hash('sha256', Buffer.concat([Buffer.from(`${reason}\0`), payload]));
+}
+
+/** A marker absorbs the replays of a failed message, so one that gets here has failed again. */
+const PARK_AGAIN = sql`UPDATE
+  SET status = 'parked', detail = excluded.detail, parked_at = excluded.parked_at,
+      content = excluded.content, payload = excluded.payload, envelope = excluded.envelope
+  WHERE old.reason = 'handler_failed'`;
+
+/** Returns those that were not parked before. */
+export async function park(
+  session: Session,
+  inbox: number,
+  rejections: readonly Rejection[],
+): Promise<Rejection[]> {
+  const byPrint = new Map<string, Rejection>();
+  for (const rejection of rejections) {
+    const print = fingerprint(rejection);
+    if (!byPrint.has(print)) byPrint.set(print, rejection);
+  }
+  const rows = [...byPrint.values()];
+  // An update locks even the rows that it leaves, and would wait for a retry that waits for stock.
+  const onRepeat = rows.some((row) => row.reason === 'handler_failed') ? PARK_AGAIN : sql`NOTHING`;
+  // IDs are drawn in the order of arrival, and rows inserted in the order that every writer keeps.
+  const { rows: inserted } = await session.run<{ print: string }>(sql`
+    INSERT INTO acklast.rejections AS old
+      (id, inbox, fingerprint, reason, detail, event_id, content, payload, envelope)
+    OVERRIDING SYSTEM VALUE
+    SELECT n, ${inbox}::int2, decode(print, 'hex'), reason, detail, id, content, payload, envelope
+    FROM (
+      SELECT nextval('acklast.rejections_id_seq') AS n, * FROM unnest(
+        ${texts([...byPrint.keys()])}, ${texts(rows.map((row) => row.reason))},
+        ${texts(rows.map((row) => storable(row.detail)))}, ${texts(rows.map((row) => row.id))},
+        ${texts(rows.map((row) => row.content))}, ${blobs(rows.map((row) => row.delivery.payload))},
+        ${texts(rows.map((row) => envelopeOf(row.delivery)))}
+      ) AS new (print, reason, detail, id, content, payload, envelope) OFFSET 0
+    ) numbered ORDER BY print COLLATE "C"
+    ON CONFLICT (inbox, fingerprint) DO ${onRepeat}
+    RETURNING encode(fingerprint, 'hex') AS print`);
+  const isNew = new Set(inserted.map((row) => row.print));
+  return [...byPrint].filter(([print]) => isNew.has(print)).map(([, rejection]) => rejection);
+}
+
+/** Those of `ids` that are parked, locked in the order that every writer keeps. */
+export function lockParked(ids: readonly number[]): Statement {
+  return sql`SELECT id, inbox, event_id, reason FROM acklast.rejections
+    WHERE id = ANY (${integers(ids)}) AND status = 'parked' ORDER BY id FOR UPDATE`;
+}
+
+/** Starts a transaction that has retries. Rejects if someone else has retried or discarded one. */
+export async function lockRetries(session: Session, entries: readonly Entry[]): Promise<void> {
+  const ids: number[] = [];
+  for (const { retry } of entries) if (retry) ids.push(retry.parkedId);
+  if (ids.length === 0) return;
+  const held = await session.json<number>(
+    sql`SELECT count(*)::text AS json FROM (${lockParked(ids)}) held`,
+  );
+  if (held !== ids.length) throw new LeaseLostError('a message is no longer parked');
+}
+
+/** The row stays, so that a replay is known by its fingerprint. */
+const ERASED = sql`payload = NULL, content = NULL, detail = '', envelope = '{}', retry = NULL`;
+const DISCARDED = 'discarded';
+
+/** A failed message's ID is refused for good, and its marker keeps a digest in place of the content. */
+export function discard(ids: readonly number[]): Statement {
+  return sql`
+    WITH taken AS (${lockParked(ids)}), refused AS (
+      UPDATE acklast.markers m SET settled_at = statement_timestamp(), reason = ${DISCARDED},
+             content = '"sha256:' || encode(sha256(convert_to(m.content, 'UTF8')), 'hex') || '"'
+      FROM taken WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox)
+        AND taken.reason = 'handler_failed' AND m.settled_at IS NULL
+    )
+    UPDATE acklast.rejections SET status = 'discarded', ${ERASED}
+    WHERE id = ANY (ARRAY(SELECT id FROM taken))`;
+}
+
+/** Gives a discarded message's marker its content back, from an entry that repeats it. */
+export function recogniseDiscarded(known: Map<string, Marker>, entries: readonly Entry[]): void {
+  for (const { id = '', content } of known.size > 0 ? entries : []) {
+    const marker = known.get(id);
+    if (marker?.reason !== DISCARDED || content === undefined) continue;
+    if (marker.content === `"sha256:${hash('sha256', content)}"`)
+      known.set(id, { ...marker, content });
+  }
+}
+
+/** A message that goes on under a new ID is a new event, and the one that was parked is discarded. */
+export async function unpark(session: Session, retries: readonly Retry[]): Promise<void> {
+  const renamed = retries.filter((retry) => retry.newId !== undefined).map((each) => each.parkedId);
+  const same = retries.filter((retry) => retry.newId === undefined).map((each) => each.parkedId);
+  if (renamed.length > 0) await session.run(discard(renamed));
+  if (same.length === 0) return;
+  // A failed message's marker makes way for that of its new try.
+  await session.run(sql`
+    WITH taken AS (
+      UPDATE acklast.rejections SET status = 'retried', ${ERASED} WHERE id = ANY (${integers(same)})
+      RETURNING inbox, event_id, reason
+    )
+    DELETE FROM acklast.markers m USING taken
+    WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox)
+      AND taken.reason = 'handler_failed' AND m.settled_at IS NULL`);
+}
