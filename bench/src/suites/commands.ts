@@ -73,6 +73,24 @@ export const audit: Job = {
   },
 };
 
+export const parkedRetry: Job = {
+  name: 'retry',
+  title: '`acklast parked retry`',
+  size: 100_000,
+  seconds: 10,
+  async prepare(size) {
+    const misKeyed = uniform.load(size).messages.map(({ payload }) => ({ payload, key: 'wrong' }));
+    return async (deferRound) => {
+      const { url, pool } = await stockedLedger(deferRound);
+      await settle(pool, misKeyed);
+      const retry = ['parked', 'retry', '--all', '--ignore-key'];
+      const ms = await elapsedMs(() => command(retry, { DATABASE_URL: url }));
+      expect('the number of events', await countOf(pool, 'SELECT FROM acklast.events'), size);
+      return ms;
+    };
+  },
+};
+
 export const commandStart: Job = {
   name: 'command-start',
   title: '`acklast --version`',

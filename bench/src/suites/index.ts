@@ -1,5 +1,5 @@
 import { expiry, relay, workerStart } from './background.js';
-import { audit, commandStart, publish, stockImport } from './commands.js';
+import { audit, commandStart, parkedRetry, publish, stockImport } from './commands.js';
 import { suiteOf } from './jobs.js';
 import { latency } from './latency.js';
 import { memory } from './memory.js';
@@ -18,6 +18,7 @@ export const SUITES: Record<string, Suite> = {
   publish: suiteOf(publish),
   import: suiteOf(stockImport),
   audit: suiteOf(audit),
+  retry: suiteOf(parkedRetry),
   relay: suiteOf(relay),
   expiry: suiteOf(expiry),
   'start-up': (options) => inTurn([workerStart, commandStart].map((job) => suiteOf(job)(options))),
