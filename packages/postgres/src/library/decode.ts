@@ -15,7 +15,7 @@ import {
 } from '@acklast/core';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { systemClock } from '../clock.js';
-import { hasRoundedInteger } from './json.js';
+import { partsOf, roundingsOf } from './json.js';
 import { describeIssues, isAboutTheValue, validate } from './schema.js';
 import type { InboxSettings } from './settings.js';
 import type { InboxOptions } from './types.js';
@@ -88,12 +88,13 @@ function decode<Message>(
   try {
     // Taken before the schema runs, since a transform may change the value in place.
     const whole = reader.content ? undefined : canonicalJson(json);
+    const rounded = hasBigint && roundingsOf(json);
     const finish = (result: StandardSchemaV1.Result<Message>): Entry<Message> => {
       if (result.issues) {
         const hint = isJsonInString(json) ? `; ${JSON_IN_A_STRING}` : hasBigint ? LONG_INTEGER : '';
         return invalid(describeIssues(result.issues) + hint);
       }
-      if (hasBigint && hasRoundedInteger(result.value)) {
+      if (rounded && partsOf(result.value).some((part) => rounded.has(part))) {
         return invalid(`the schema has rounded a number${LONG_INTEGER}`);
       }
       return toEntry(reader, delivery, result.value, whole);

@@ -34,14 +34,24 @@ const FIRST_WITH_EXPONENT = 1e21;
 
 /** Whether `value` holds a number that looks like an integer, but may have lost its last digits. */
 export function hasRoundedInteger(value: unknown): boolean {
-  const seen = new Set([value]);
-  for (const item of seen) {
-    if (typeof item === 'object' && item !== null) {
-      for (const inner of Object.values(item)) seen.add(inner);
-    } else if (typeof item === 'number') {
-      const size = Math.abs(item);
-      if (size > Number.MAX_SAFE_INTEGER && size < FIRST_WITH_EXPONENT) return true;
-    }
+  return partsOf(value).some((part) => {
+    const size = typeof part === 'number' ? Math.abs(part) : 0;
+    return size > Number.MAX_SAFE_INTEGER && size < FIRST_WITH_EXPONENT;
+  });
+}
+
+/** The numbers that the bigints in `value` would be rounded to. */
+export function roundingsOf(value: unknown): Set<unknown> {
+  const bigints = partsOf(value).filter((part) => typeof part === 'bigint');
+  return new Set(bigints.map(Number));
+}
+
+/** `value` and all that it holds, at any depth. */
+export function partsOf(value: unknown): unknown[] {
+  const parts = new Set([value]);
+  for (const part of parts) {
+    if (typeof part !== 'object' || part === null) continue;
+    for (const inner of Object.values(part)) parts.add(inner);
   }
-  return false;
+  return [...parts];
 }

@@ -33,6 +33,19 @@ describe('integers past 2^53', () => {
     },
   );
 
+  test('are parked if the schema rounds them, however long, and a large float is not', async () => {
+    const t = await setUp();
+    const texts = [
+      `{"id":"long","n":${'7'.repeat(38)}}`,
+      `{"id":"float","n":1.5e18,"trace":${IDS[0]}}`,
+    ];
+    await t.drain(texts, { schema: z.object({ id: z.string(), n: z.coerce.number() }) });
+    expect([await t.effects(), await t.parked()]).toMatchObject([
+      ['float'],
+      [{ event_id: 'long' }],
+    ]);
+  });
+
   test('tell a conflict from a duplicate, and are published and shown whole', async () => {
     const t = await setUp();
     const published = [];
