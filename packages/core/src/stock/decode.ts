@@ -56,8 +56,8 @@ function decodeAnySpelling(delivery: Delivery, json: Fields, aliases: Aliases): 
     return { ...rejection, formerContent, readWith: aliases };
   }
   const entry = keyed(delivery, fields, event);
-  if (isPlain && !formerContent) return entry;
-  return { ...entry, formerContent, readWith: isPlain ? undefined : aliases };
+  // 0.1.0 parked "never" and "any", so even in the plain spelling they may have been discarded.
+  return isPlain && !formerContent ? entry : { ...entry, formerContent, readWith: aliases };
 }
 
 /** 0.1.0 took `null` for "never" and "any". Its markers must still match a replay, in either spelling. */

@@ -38,11 +38,17 @@ export function stockInbox(database: Database, options: StockInboxOptions = {}):
   const store = stockStore(database, options.timeoutMs);
   const reader = new LedgerReader(database);
   const { onRefusal = 'record' } = options;
+  // What waits behind a batch only counts while the ledger may be empty.
+  let mayBeEmpty = true;
   return {
     limits: { ...STOCK_BATCH_LIMITS, messages: options.batchSize ?? STOCK_BATCH_LIMITS.messages },
     decode: (deliveries) => reader.decode(deliveries),
-    settle: async (entries, waiting = entries) =>
-      store.settle(stockHandler(onRefusal, waiting), await reader.review(entries)),
+    async settle(entries, waiting = entries) {
+      const handler = stockHandler(onRefusal, mayBeEmpty ? await reader.review(waiting) : waiting);
+      const settlement = await store.settle(handler, await reader.review(entries));
+      mayBeEmpty = settlement.blocked?.reason === 'unknown_sku';
+      return settlement;
+    },
   };
 }
 

@@ -1,3 +1,4 @@
+import { reject } from '@acklast/core';
 import { describe, expect, test } from 'vitest';
 import * as store from '../../src/index.js';
 import { delivery, orders, useShop } from './shop.js';
@@ -143,6 +144,16 @@ describe('aliases', () => {
     expect([await shop.balances(), await parked()]).toEqual([{ A: [9, 0], 'A@hull': [7, 0] }, []]);
   });
 
+  test('nor does one in the plain spelling, which 0.1.0 could not read', async () => {
+    await shop.stock({ A: 9 });
+    const endless = sale('e', { type: 'hold', holdId: 'h', ttlSeconds: 'never' });
+    const unread = reject(delivery(endless), { reason: 'invalid', detail: 'ttlSeconds' }, 'e');
+    await store.stockInbox(shop.database).settle([unread]);
+    await store.discardParked(shop.database, [(await parked())[0].id]);
+    await shop.settle([endless]);
+    expect([await shop.balances(), await parked()]).toEqual([{ A: [9, 0] }, []]);
+  });
+
   test('nor does one that went on under a new ID', async () => {
     await shop.stock({ A: 9 });
     const unread = sale('e', { storeId: 4 });
@@ -170,6 +181,23 @@ describe('an empty ledger', () => {
       expect(results).toMatchObject([{ outcome: 'refused', reason: 'unknown_sku' }]);
     },
   );
+
+  test('nor when only an alias shows that it is stock', async () => {
+    await alias('GoodsIn', 'adjust');
+    const { results } = await settleFirst([
+      ...orders('e', 3),
+      { ...delivered('A'), type: 'GoodsIn' },
+    ]);
+    expect(results).toMatchObject([{ outcome: 'refused', reason: 'unknown_sku' }]);
+  });
+
+  test('nor does a retry of such events', async () => {
+    const sold = { eventId: 'e', type: 'Sold', sku: 'A', units: 1 };
+    await shop.settle([sold, { ...delivered('A'), type: 'GoodsIn' }]);
+    await alias('Sold', 'reserve');
+    await alias('GoodsIn', 'adjust');
+    expect(await retryAll()).toEqual(['refused', 'applied']);
+  });
 
   test('still waits for its import when a backlog of sales has a delivery in it', async () => {
     const sales = ['A', 'B', 'C'].flatMap((sku) => orders(sku, 2, sku));
