@@ -83,6 +83,20 @@ describe('a field that could change the meaning parks the event, and is named', 
     ]),
     ...['quantity', 'qty', 'amount', 'unit', 'shippedQuantity'].map((name) => [name, confirm, 1]),
     ['order', confirm, { items: [line] }],
+    ['shipment', confirm, { parcels: [{ weight: 1 }, { contents: [line] }] }],
+    ['items', confirm, []],
+    ['header', sale, { eventType: 'adjust' }],
+    ['metadata', order, { Type: 'Return' }],
+    ['isReturn', sale, true],
+    ['hold', sale, true],
+    ['_t', sale, 'StockAdjusted'],
+    ['name', sale, 'Shop.Events.GoodsReceivedEvent'],
+    ['cmd', sale, 'add'],
+    ['evt_type', sale, 'rcv'],
+    ['fulfilment', sale, { location: 'york' }],
+    ['shipping', order, { warehouseId: 3 }],
+    ['holdMinutes', hold, 60],
+    ['reserved_until', hold, '2027-01-05'],
     ['quantity', sale, 5],
     ['warehouse', order, 'york'],
     ['warehouse', { ...sale, location: 'A-12' }, 'york'],
@@ -144,13 +158,17 @@ test.for([sale, order, hold, confirm, count])('any other field is ignored on %j'
       geoLocation: [1, 2],
       storeCredit: 0,
       links: {},
-      customer: { id: 1, type: 'trade' },
+      customer: { id: 1, type: 'trade', location: 'Leeds' },
+      address: { location: { lat: 1, lon: 2 } },
+      payment: { amount: 5, status: 'hold' },
+      isReturn: false,
+      state: 'received',
     },
     ...{
       warehouse: null,
       note: 'release',
       meta: { lines: [line], type: 'adjust' },
-      ['__proto__']: { type: 'adjust' },
+      ['__proto__']: { holdId: 'x', expected: 1 },
     },
   };
   expect(reading({ ...ordinary, ...event })).toEqual(reading(event));
@@ -161,6 +179,12 @@ test.for([
   [{ ...sale, quantity: '2', eventType: 'Reserve', warehouse: 'default', event_id: 'e' }, sale],
   [{ ...typed, $type: 'Shop.Order, Shop', amount: 19.9, productId: 4 }, sale],
   [{ ...order, totalQuantity: 2 }, sale],
+  [{ ...sale, items: [] }, sale],
+  [{ ...confirm, Amount: 1999, CurrencyCode: 'GBP' }, confirm],
+  [
+    { ...sale, location: 'york', fulfilment: { location: 'Dock 2' } },
+    { ...sale, location: 'york' },
+  ],
   [{ eventId: 'e', lines: [{ ...line, type: 'physical', id: 1 }] }, sale],
   [
     { ...order, location: 'york' },
@@ -254,6 +278,11 @@ describe('an alias', () => {
     expect(aliasProblem('Units', 'nothing')).toBe('Units is a field of an event already');
     expect(aliasProblem('HOLD', 'reserve')).toBe('HOLD is a type of event already');
     expect(aliasProblem('count', 'units')).toBeUndefined();
+  });
+
+  test("does not change a CloudEvent's ID, under which it may have been applied", () => {
+    const event = cloudEvent({ type: 'reserve', ...line, id: 1042 });
+    expect(reading(event, { id: 'eventId' })).toEqual(reading(event));
   });
 
   test('finds an event that was published under the right key', () => {

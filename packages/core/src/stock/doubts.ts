@@ -43,6 +43,9 @@ export function hasUseFor(field: Field, { event, line }: Place): boolean {
 const NEVER_READ = new Set(['meta', 'note', 'ref']);
 /** Taken for a sale, such an event would move stock the wrong way. */
 const NOT_A_SALE = /^(return|receipt|restock|refund|adjustment|cancel|cancell?ation|stocktake)$/;
+/** The name of an event's class, such as `Shop.GoodsReceivedEvent`. */
+const STOCK_CAME_IN =
+  /(stock|goods|inventory)(receipt|received|added|adjusted|adjustment|returned|counted)(event)?$/;
 
 /** A line often has a type and an ID of its own. */
 const OF_A_LINE: readonly Resembled[] = ['sku', 'units', 'location', 'lines'];
@@ -53,11 +56,30 @@ export function doubtAbout(name: string, value: unknown, place: Place): Resemble
   const folded = fold(name);
   if (NEVER_READ.has(folded) || aliases.get(folded) === 'nothing') return undefined;
   const { field, isSynonym } = likenessOf(name) ?? {};
-  if (namesAnotherType(value, field === 'type', place)) return 'type';
+  // `"isReturn": true` says what `"type": "return"` does.
+  const said = value === true ? folded.replace(/^is/, '') : value;
+  if (namesAnotherType(said, field === 'type', place)) return 'type';
   if (!line && isLineless(event) && holdsLines(value)) return 'lines';
+  const within = isJsonObject(value) && doubtWithin(name, value, place);
+  if (within) return within;
   if (!field || (line && !OF_A_LINE.includes(field))) return undefined;
+  const isEmptyList = Array.isArray(value) && value.length === 0;
+  if (isEmptyList && field === 'lines' && !isLeftOpen(field, place)) return undefined;
   if (plainValue(field, value, aliases) === stated(field, place)) return undefined;
   return isSynonym || isLeftOpen(field, place) ? field : undefined;
+}
+
+/** A type or a location that the event leaves open may stand one level down, as in a header. */
+function doubtWithin(outer: string, object: object, place: Place): Resembled | undefined {
+  for (const [name, value] of Object.entries(object)) {
+    if (typeof value === 'object') continue;
+    const { field, isSynonym } = likenessOf(name) ?? {};
+    if (field === 'type' && namesAnotherType(value, false, place)) return field;
+    if (field !== 'location' || !isSynonym || !isLeftOpen(field, place)) continue;
+    // The two names together tell `fulfilment.location` from `customer.location`.
+    if (likenessOf(outer + name)?.field === field && value !== stated(field, place)) return field;
+  }
+  return undefined;
 }
 
 function namesAnotherType(value: unknown, looksLikeType: boolean, place: Place): boolean {
@@ -65,7 +87,9 @@ function namesAnotherType(value: unknown, looksLikeType: boolean, place: Place):
   if (typeof value !== 'string' || (type !== undefined && !looksLikeType)) return false;
   const meant = type ?? 'reserve';
   const named = typeNamed(value, place.aliases);
-  return named ? named !== meant : meant === 'reserve' && NOT_A_SALE.test(fold(value));
+  if (named) return named !== meant;
+  const word = fold(value);
+  return meant === 'reserve' && (NOT_A_SALE.test(word) || STOCK_CAME_IN.test(word));
 }
 
 function isLineless({ lines, sku, units }: Fields): boolean {
@@ -89,13 +113,19 @@ function isLeftOpen(field: Resembled, { event, line }: Place): boolean {
   return field === 'type' || field === 'eventId' || fields.lines === undefined;
 }
 
-/** A confirm whose lines went unread would take the whole hold. */
+/** At any depth, since a confirm whose lines went unread would take the whole hold. */
 function holdsLines(value: unknown): boolean {
-  const first: unknown = Array.isArray(value) ? value[0] : value;
-  if (!isJsonObject(first)) return false;
-  return Object.keys(first).some((name) => {
-    const likeness = likenessOf(name);
-    const field = fieldNamed(name, NO_ALIASES) ?? (likeness?.isSynonym && likeness.field);
-    return first[name] !== null && (field === 'lines' || field === 'sku' || field === 'units');
-  });
+  const parts = [value];
+  for (const part of parts) {
+    if (Array.isArray(part)) for (const item of part) parts.push(item);
+    if (!isJsonObject(part)) continue;
+    for (const [name, inner] of Object.entries(part)) {
+      if (inner === null) continue;
+      const likeness = likenessOf(name);
+      const field = fieldNamed(name, NO_ALIASES) ?? (likeness?.isSynonym && likeness.field);
+      if (field === 'lines' || field === 'sku' || field === 'units') return true;
+      parts.push(inner);
+    }
+  }
+  return false;
 }

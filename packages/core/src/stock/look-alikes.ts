@@ -24,7 +24,7 @@ const PATTERNS: readonly (readonly [Resembled, synonym: string | undefined, othe
     'type',
     `${MOVE}(type|kind)|kind|action|op|operation|direction`,
     '(type|event|message|msg|command|action|operation|class)(name|id|code)|type|event|command|' +
-      'movement|class|discriminator|(message|msg|detail|record|request|entry|transaction|txn)type',
+      'cmd|evt|movement|class|discriminator|(evt|cmd|message|msg|detail|record|request|entry|transaction|txn)type',
   ],
   [
     'location',
@@ -45,7 +45,12 @@ const PATTERNS: readonly (readonly [Resembled, synonym: string | undefined, othe
       'products|articles|entries|skus',
   ],
   ['sku', undefined, '.*sku(id|code)?|(product|item|article|variant)(id|code|no|number)?'],
-  ['ttlSeconds', undefined, '(hold)?(ttl|expir|timeout|timetolive|duration|deadline|validuntil).*'],
+  [
+    'ttlSeconds',
+    undefined,
+    '(hold|reservation)?(ttl|expir|timeout|timetolive|duration|deadline|lifetime).*|' +
+      '(hold|held|reserved?|valid)(until|(for)?(sec(ond)?s|min(ute)?s|hours|days|ms)|for)',
+  ],
   ['eventId', undefined, '(message|msg)?(id|uuid)|event(uuid|key)|idempotencykey'],
 ];
 

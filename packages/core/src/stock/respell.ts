@@ -84,7 +84,11 @@ export class Respelling {
     const others = [data, Object.fromEntries(extensions)].flatMap((part) =>
       this.#gather(part, fields, ''),
     );
-    fields.eventId ??= plainValue('eventId', attributes.get('id'), this.#aliases);
+    // If an alias could change the ID, a replay would apply again.
+    const id = attributes.get('id');
+    if (id !== undefined && !isEvent(data) && !attributes.has('eventid')) {
+      fields.eventId = plainValue('eventId', id, this.#aliases);
+    }
     const outer = attributes.get('type') ?? '';
     const type = typeNamed(outer, this.#aliases);
     // A CloudEvent is never a sale by default: its own type says that it is something.
@@ -130,7 +134,9 @@ export class Respelling {
       const owner = line ? 'a line' : `this ${event.type ?? 'reserve'}`;
       this.#doubt(`${quoted(path, field)} is not a field of ${owner}`, true);
     }
+    const hasCurrency = others.some(([name]) => /^currency/i.test(name));
     for (const [name, value] of others) {
+      if (hasCurrency && fold(name) === 'amount') continue;
       const field = doubtAbout(name, value, place);
       if (field) this.#doubt(`${quoted(path, name)} could mean ${field}`, true);
     }
@@ -149,5 +155,7 @@ function quoted(path: string, name: string): string {
 function isEvent(value: unknown): boolean {
   if (isJsonInString(value)) return /"event[ _-]?id"/i.test(value);
   if (!isJsonObject(value)) return false;
-  return Object.keys(value).some((name) => fieldNamed(name, NO_ALIASES) === 'eventId');
+  return Object.keys(value).some(
+    (name) => value[name] !== null && fieldNamed(name, NO_ALIASES) === 'eventId',
+  );
 }
