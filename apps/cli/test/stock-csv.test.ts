@@ -1,20 +1,8 @@
-import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { readStockCsv } from '../src/input/stock-csv.js';
 import { readUnits } from '../src/input/units.js';
+import { readFile } from './stock-file.js';
 
-async function read(file: string | Buffer, { encoding = 'utf-8', chunkBytes = 3 } = {}) {
-  const bytes = Buffer.from(file);
-  const chunks = Array.from({ length: Math.ceil(bytes.length / chunkBytes) }, (_, index) =>
-    bytes.subarray(index * chunkBytes, (index + 1) * chunkBytes),
-  );
-  const settings = { encoding, allowNegative: false, onIgnoredColumns() {} };
-  const rows = [];
-  for await (const { sku, units, location } of readStockCsv(Readable.from(chunks), settings)) {
-    rows.push([sku, units, location]);
-  }
-  return rows;
-}
+const read = async (...args: Parameters<typeof readFile>) => (await readFile(...args)).rows;
 
 const PLAIN = 'sku,units,location\nCafé €,12,Köln\n007,0,\n';
 const ROWS = [
@@ -56,15 +44,23 @@ test.each([
   ['sku;units\r\n\r\nb;1,234', /line 3: units "1,234".*as in 1234/],
   ['sku,units\nb,1,234', 'line 2: the cell "234" has no heading'],
   ['Title\nsku,units,note\r\na,1,"x\r\ny"\r\nb,,', 'line 5: units is empty'],
-  ['sku,units\na,-1', 'line 2: units "-1" is negative'],
-  ['sku,units\n,1', 'line 2: sku is empty'],
+  ['sku,units\n,1', /line 2: sku is empty.*--skip-untracked/],
+  ['sku,units\na,', /line 2: units is empty.*--skip-untracked/],
+  ['sku,units\na,Not stocked', /line 2: units "Not stocked".*--skip-untracked/],
+  ['sku,units\na,1\n7.61234E+12,1', /line 3: sku "7.61234E\+12" .*spreadsheet has rounded/],
+  ['sku;units\n7,61234E+12;1', /line 2: sku .*spreadsheet has rounded/],
+  ['sku,units\n8e+11,1', /line 2: sku .*spreadsheet has rounded/],
+  ['sku,units\n7.61234E12,1', /line 2: sku .*spreadsheet has rounded/],
+  ['sku,units,location\na,1,1.20E+04', /line 2: location .*spreadsheet has rounded/],
+  ['sku,units\n#NAME?,1', /line 2: sku "#NAME\?" is a spreadsheet's error/],
+  ['a,1\nb,2', 'no header row names the columns sku and units; the file starts with "a,1"'],
   ['sku,units\na\0,1', 'contains NUL'],
   [`sku,units\n${'é'.repeat(129)},1`, 'is over 256 bytes'],
   ['sku,units\na,1\n"b,2\nc,3\n', 'line 3: a quote is opened and never closed'],
   ['sku,units\n12" ruler,1\n', 'line 2: a quote is out of place'],
   ['sku,units\na,1\nb,2\nTotal,3', 'line 4: sku "Total" is the sum of the rows above'],
   ['sku,units,Units\na,1,2', 'two columns named units'],
-  ['sku,quantity\na,1', 'no header row names the columns sku and units'],
+  ['sku,quantity\na,1', 'no header row names the column units'],
   ['\n', 'the file is empty'],
   ['PK\x03\x04\0\0', 'not a CSV file'],
 ])('refuses %j', async (file, message) => {
@@ -80,6 +76,59 @@ test('names the line of a bad byte, and of an endless row, far into a file', asy
   await expect(read(endless, options)).rejects.toThrow('line 20002: the row is over 1 MiB');
 });
 
+test.each([',', ' ', '"",', `${','.repeat(999)}"\n"`])(
+  'a row with nothing in it is limited too (%#)',
+  async (filler) => {
+    const row = filler.repeat(Math.ceil((2 ** 20 + 1) / filler.length));
+    await expect(read(`sku,units\n${row}\na,1`, { chunkBytes: 65_536 })).rejects.toThrow(
+      'line 2: the row is over 1 MiB',
+    );
+  },
+);
+
+test.each([',', '\t', ' '])('an endless row of %j is refused before it ends', async (separator) => {
+  async function* endless() {
+    yield Buffer.from(separator === '\t' ? 'sku\tunits\n' : 'sku,units\n');
+    for (let count = 0; count < 160; count++) yield Buffer.alloc(65_536, separator);
+    throw new Error('10 MiB were read');
+  }
+  await expect(read(endless())).rejects.toThrow('line 2: the row is over 1 MiB');
+});
+
+test('names that only resemble damage are kept', async () => {
+  const names = ['12E3', '1E5', '1E-05', '2.5E3', 'A1.5E+12', '#12', "'007"];
+  const rows = await read(
+    `sku,units,location\n${names.map((name) => `${name},-1,${name}\n`).join('')}`,
+  );
+  expect(rows).toEqual(names.map((name) => [name, -1, name]));
+});
+
+test.each([
+  ['inside a cell', '12" pan\t1\tx\nlid 12"\t2\tx', ['12" pan', 'lid 12"']],
+  ['never closed', '"big pan\t1\tx\nlid\t2\tx', ['"big pan', 'lid']],
+  ['closed early', '"big" pan\t1\tx\n"\t2\t"', ['"big" pan', '"']],
+  ['matched on a later line', 'pan\t1\t"big\nlid\t2\t12"', ['pan', 'lid']],
+  ['matched on a later, short line', '"pan\t1\nlid 12"\t2', ['"pan', 'lid 12"']],
+  ['matched in a later cell', '"pan\t1\t12"\nlid\t2\t', ['"pan', 'lid']],
+  ['doubled by a spreadsheet', '"12"" pan"\t1\t"a, b"\r\n "lid" \t"2"\t""', ['12" pan', 'lid']],
+  ['around a line break', 'pan\t1\t"a\r\n""b"" c"\r\nlid\t2\t', ['pan', 'lid']],
+  ['around a tab', 'pan\t1\t"a\tb"\nlid\t2\t"a\tb\nc"', ['pan', 'lid']],
+])('between tabs, reads a quote %s', async (_, body, skus) => {
+  expect(await read(`sku\tunits\tnote\n${body}`)).toEqual(
+    skus.map((sku, index) => [sku, index + 1, undefined]),
+  );
+});
+
+test('stray and proper quotes between tabs keep their lines, all through a long file', async () => {
+  const note = 'x'.repeat(500);
+  const pair = `"pan\t1\t${note}\n"12"" lid"\t2\t"${note}\n${note}"\n`;
+  const file = `sku\tunits\tnote\n${pair.repeat(2500)}`;
+  const options = { chunkBytes: 65_537 };
+  const rows = await read(file, options);
+  expect(rows.map(([sku]) => sku)).toEqual(Array(2500).fill(['"pan', '12" lid']).flat());
+  await expect(read(`${file}cup\tx`, options)).rejects.toThrow('line 7502: units "x"');
+});
+
 test.each([
   ['12.0', 12],
   ['1234.000', 1234],
@@ -89,6 +138,7 @@ test.each([
   ['1\u00a0234', 1234],
   ["1'234", 1234],
   ['-5', -5],
+  ["'-5", -5],
   ['2147483647', 2_147_483_647],
 ])('units %s are %d', (cell, units) => {
   expect(readUnits(cell)).toBe(units);

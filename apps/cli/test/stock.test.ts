@@ -50,6 +50,50 @@ test('an import is all or nothing, and running it again brings no sold stock bac
   ]);
 });
 
+test('oversold stock imports in every mode', async () => {
+  const { ok, json } = await shop();
+  await ok('stock import -', 'sku,units\ncup,-1\njug,4\nmug,4');
+  await ok('stock import - --mode set', 'sku,units\njug,-2');
+  await ok('stock import - --mode add', 'sku,units\nmug,-7');
+  expect(await json('stock list')).toMatchObject([{ onHand: -1 }, { onHand: -2 }, { onHand: -3 }]);
+  expect(await json('audit')).toMatchObject({ clean: true });
+});
+
+test("a count for another place never overwrites the default location's", async () => {
+  const { run, ok, json } = await shop();
+  await ok('stock import -', 'sku,units\nmug,50');
+  const file = 'sku,units,Branch\nmug,6,hull';
+  expect(await run('stock import - --mode set', file)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^error: .*--ignore Branch.*--column location=Branch\n$/),
+  });
+  await ok('stock import - --mode set --column location=Branch', file);
+  await ok('stock import - --mode set --ignore branch --location bath', file);
+  await ok('stock import - --location bath --sum', 'sku,units,lot\npot,1,a\npot,2,b');
+  expect(await json('stock list')).toMatchObject([
+    { sku: 'mug', location: 'bath', onHand: 6 },
+    { sku: 'mug', location: 'default', onHand: 50 },
+    { sku: 'mug', location: 'hull', onHand: 6 },
+    { sku: 'pot', location: 'bath', onHand: 3 },
+  ]);
+  const sizes = await run('stock import - --mode add', 'sku,units,Size\nhat,1,S\nhat,2,L');
+  expect(sizes.stderr).toContain('another variant (Size "L" and Size "S")');
+});
+
+test('what is skipped is counted and named', async () => {
+  const { ok, json } = await shop();
+  const file = `name,sku,units\nVoucher,,3\nMug,mug,1\n${'Cup,cup,n/a\n'.repeat(21)}`;
+  expect(await ok('stock import - --skip-untracked', file)).toMatch(
+    /Skipped 22 .*\n +2 .*no SKU: Voucher, 3\n +4 +cup +- +n\/a\n.*and 2 more\n$/s,
+  );
+  const { skipped, skippedSample } = await json('stock import - --skip-untracked', file);
+  expect([skipped, skippedSample.length]).toEqual([22, 22]);
+  expect(skippedSample.slice(0, 2)).toEqual([
+    { line: 2, reason: 'no_sku', sku: null, location: null, text: 'Voucher, 3' },
+    { line: 4, reason: 'untracked', sku: 'cup', location: null, text: 'n/a' },
+  ]);
+});
+
 test('a long list is whole across pages, and ends quietly when its pipe closes', async () => {
   const { ok, json, env } = await shop();
   const skus = Array.from({ length: 6001 }, (_, index) => `sku-${index}`).sort();

@@ -1,15 +1,30 @@
 import { describeError, type ImportMode, StoreError } from '@acklast/core';
 import { type ImportReport, importStock } from '@acklast/postgres';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { addColumn, type Column, keyOf } from '../input/mapping.js';
 import { openInput } from '../input/open.js';
+import type { Skipped } from '../input/stock-rows.js';
 import { indented, table } from '../output/table.js';
 import { counted, figure, note, printResult, withProgress } from '../output/terminal.js';
-import { type CommonFlags, withCommonOptions, writing } from './shared.js';
+import { type CommonFlags, ledgerName, withCommonOptions, writing } from './shared.js';
 
 interface ImportFlags extends CommonFlags {
   readonly mode: ImportMode;
   readonly encoding: string;
+  readonly column?: Column[];
+  readonly ignore?: string[];
+  readonly location?: string;
+  readonly skipUntracked?: boolean;
+  readonly sum?: boolean;
 }
+
+interface FileReport extends ImportReport {
+  readonly skipped: number;
+  readonly skippedSample: readonly Skipped[];
+}
+
+const SKIPPED_KEPT = 1000;
+const SKIPPED_SHOWN = 20;
 
 export function importCommand(): Command {
   const command = new Command('import')
@@ -20,10 +35,27 @@ export function importCommand(): Command {
         .choices(['create', 'set', 'add'])
         .default('create'),
     )
+    .option(
+      '--column <field=heading>',
+      "the file's own heading for sku, units or location; repeat units=HEADING or " +
+        'units@LOCATION=HEADING for a file with a column for each location',
+      addColumn,
+    )
+    .option(
+      '--ignore <heading>',
+      'leave out a column, though it looks like a location; repeatable',
+      (heading, earlier: string[] = []) => [...earlier, heading],
+    )
+    .option('--location <name>', 'for the rows that name none, in place of default', ledgerName)
+    .option('--skip-untracked', 'skip rows with no SKU or no quantity, as any --column does')
+    .option('--sum', 'add up the rows for one SKU and location, such as its bins or lots')
     .option('--encoding <name>', 'of a file with no byte order mark', encodingName, 'utf-8');
   return withCommonOptions(command).action(async (path: string, flags: ImportFlags) => {
     const report = await importFile(path, flags);
-    await printResult(flags.json, report, describe(report, flags.mode));
+    await printResult(flags.json, report, [
+      ...describe(report, flags.mode),
+      ...describeSkipped(report),
+    ]);
   });
 }
 
@@ -35,18 +67,27 @@ function encodingName(label: string): string {
   }
 }
 
-async function importFile(path: string, flags: ImportFlags): Promise<ImportReport> {
-  const { mode, encoding } = flags;
+async function importFile(path: string, flags: ImportFlags): Promise<FileReport> {
+  const { mode, sum, encoding, location, skipUntracked, column = [], ignore = [] } = flags;
+  const skippedSample: Skipped[] = [];
+  let skipped = 0;
   const { readStockCsv } = await import('../input/stock-csv.js');
   const rows = readStockCsv(await openInput(path), {
     encoding,
-    allowNegative: mode === 'add',
-    onIgnoredColumns: (names) => note(`Ignoring other columns: ${names.join(', ')}`),
+    columns: column,
+    ignore,
+    location,
+    skipUntracked,
+    onSkipped(row) {
+      if (skipped++ < SKIPPED_KEPT) skippedSample.push(row);
+    },
+    onUnreadColumns: (names) => note(`Ignoring other columns: ${names.map(keyOf).join(', ')}`),
   });
-  return withProgress((setStatus) =>
+  const report = await withProgress((setStatus) =>
     writing(flags, (database) =>
       importStock(database, rows, {
         mode,
+        sum,
         onProgress: (stage, count) => setStatus(`${counted(count, 'row')} ${stage}`),
       }).catch((error: unknown) => {
         // After a lost connection, the commit may have gone either way.
@@ -55,6 +96,7 @@ async function importFile(path: string, flags: ImportFlags): Promise<ImportRepor
       }),
     ),
   );
+  return { ...report, skipped, skippedSample };
 }
 
 function describe(report: ImportReport, mode: ImportMode): string[] {
@@ -69,6 +111,24 @@ function describe(report: ImportReport, mode: ImportMode): string[] {
   return [
     summary,
     'These exist already. To change them, give --mode set or --mode add:',
+    ...indented(more > 0 ? [...sample, `and ${figure(more)} more`] : sample),
+  ];
+}
+
+function describeSkipped({ skipped, skippedSample }: FileReport): string[] {
+  if (skipped === 0) return [];
+  const sample = table(
+    {
+      LINE: (row) => row.line,
+      SKU: (row) => row.sku,
+      LOCATION: (row) => row.location,
+      WHY: ({ reason, text }) => (reason === 'no_sku' ? `no SKU: ${text}` : text || 'no quantity'),
+    },
+    skippedSample.slice(0, SKIPPED_SHOWN),
+  );
+  const more = skipped - SKIPPED_SHOWN;
+  return [
+    `Skipped ${figure(skipped)} with no SKU or no tracked quantity:`,
     ...indented(more > 0 ? [...sample, `and ${figure(more)} more`] : sample),
   ];
 }

@@ -4,6 +4,10 @@ export function countLineBreaks(text: string): number {
   return text.match(/\r\n?|\n/g)?.length ?? 0;
 }
 
+export function excerpt(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
+
 /** Decodes bytes by their byte order mark, or else as `encoding`. It never replaces a bad byte. */
 export async function* decodeText(
   bytes: AsyncIterable<Buffer>,

@@ -6,11 +6,20 @@ const PLAIN = /^(?<whole>\d+)(?:[.,]0+)?$/;
 /** Digits in groups, and then perhaps a zero fraction after a mark other than the groups' own. */
 const GROUPED =
   /^(?<whole>[1-9]\d{0,2}(?<mark>[.,'’\s])\d{3}(?:\k<mark>\d{3})*)(?:(?!\k<mark>)[.,]0+)?$/;
+/** WooCommerce writes `parent` for a variation whose stock is counted with its product's. */
+const UNTRACKED =
+  /^(?:|not[ _-]?(?:stocked|tracked|managed)|untracked|unlimited|infinite|∞|parent|n\/?a|null|'?[-–—]+)$/i;
+
+/** Whether a cell says that no count is kept, which is not the same as a count of 0. */
+export function isUntracked(cell: string): boolean {
+  return UNTRACKED.test(cell);
+}
 
 /** Reads a whole number as a spreadsheet in any locale formats it, or says what is wrong with it. */
 export function readUnits(cell: string): number | { readonly flaw: string } {
   if (cell === '') return { flaw: 'is empty; write 0 for none' };
-  const unsigned = cell.replace(/^[-+−]/, '');
+  // An export may put an apostrophe before a sign, so that no spreadsheet sees a formula.
+  const unsigned = cell.replace(/^'?[-+−]/, '');
   if (AMBIGUOUS.test(unsigned)) {
     const digits = cell.replace(/[.,]/, '');
     return { flaw: `could be thousands or a decimal; write digits alone, as in ${digits}` };
@@ -20,5 +29,5 @@ export function readUnits(cell: string): number | { readonly flaw: string } {
     return { flaw: 'is not a plain whole number; write digits alone, as in 12' };
   const units = Number(whole.replace(/\D/g, ''));
   if (units > MAX_UNITS) return { flaw: `is over the limit of ${MAX_UNITS}` };
-  return units > 0 && /^[-−]/.test(cell) ? -units : units;
+  return units > 0 && /^'?[-−]/.test(cell) ? -units : units;
 }

@@ -20,11 +20,22 @@ import { BY_INDEX } from './store.js';
 export interface ImportRow extends LineInput {
   /** Where the row is in its file, for errors. */
   readonly line: number;
+  /** What else tells the row from others with its SKU, such as its size, in words for an error. */
+  readonly variant?: string | undefined;
+}
+
+/** All the rows for one SKU and location. */
+interface Group extends ImportRow {
+  readonly lastLine: number;
+  /** Two of their variants, if they differ. */
+  readonly variants: [string, string] | null;
 }
 
 export interface ImportOptions {
   /** Default: `create`. */
   readonly mode?: ImportMode | undefined;
+  /** Adds up the rows for one SKU and location. Without it only `add` does, and not across variants. */
+  readonly sum?: boolean | undefined;
   readonly onProgress?: ((stage: 'read' | 'written', rows: number) => void) | undefined;
 }
 
@@ -53,7 +64,7 @@ const SAMPLE_ROWS = 10;
 export async function importStock(
   database: Database,
   rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
-  { mode = 'create', onProgress }: ImportOptions = {},
+  { mode = 'create', sum, onProgress }: ImportOptions = {},
 ): Promise<ImportReport> {
   await mendSequences(database);
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
@@ -69,21 +80,25 @@ export async function importStock(
     await session.run(sql`SET LOCAL enable_hashagg = off`);
     const report = { created: 0, changed: 0, untouched: 0, untouchedSample: [] };
     const grouped = sql`
-      SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine"
+      SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine",
+             CASE WHEN min(variant) <> max(variant) THEN ARRAY[min(variant), max(variant)] END AS variants
       FROM pg_temp.import_rows GROUP BY sku, location ORDER BY sku, location`;
-    for await (const part of session.pages<ImportRow & { lastLine: number }>(grouped, PART_ROWS)) {
-      const repeated = mode !== 'add' && part.find((row) => row.lastLine !== row.line);
-      if (repeated) {
-        const { line, lastLine, sku } = repeated;
-        throw new ImportError(
-          `line ${lastLine}: ${JSON.stringify(sku)} is also on line ${line}, at the same location; keep one`,
-        );
-      }
+    for await (const part of session.pages<Group>(grouped, PART_ROWS)) {
+      const repeated =
+        !sum && part.find((row) => (mode === 'add' ? row.variants : row.lastLine !== row.line));
+      if (repeated) throw new ImportError(describeRepeat(repeated));
       await importPart(session, part, mode, report);
       onProgress?.('written', report.created + report.changed + report.untouched);
     }
     return report;
   });
+}
+
+function describeRepeat({ line, lastLine, sku, variants }: Group): string {
+  const remedy = variants
+    ? `, as another variant (${variants.map((text) => text || 'none').join(' and ')}); give each its own SKU`
+    : '; keep one';
+  return `line ${lastLine}: ${JSON.stringify(sku)} is also on line ${line}, at the same location${remedy}, or add them up with --sum`;
 }
 
 async function stage(
@@ -93,14 +108,16 @@ async function stage(
 ): Promise<void> {
   await session.run(sql`
     CREATE TEMPORARY TABLE import_rows
-      (line int8, units int8, sku text COLLATE "C", location text COLLATE "C") ON COMMIT DROP`);
+      (line int8, units int8, sku text COLLATE "C", location text COLLATE "C", variant text COLLATE "C")
+      ON COMMIT DROP`);
   let chunk: ImportRow[] = [];
   let count = 0;
   async function send(): Promise<void> {
     await session.run(sql`
       INSERT INTO pg_temp.import_rows
       SELECT unnest(${integers(chunk.map((row) => row.line))}), unnest(${integers(chunk.map((row) => row.units))}),
-             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => toLine(row).location))})`);
+             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => toLine(row).location))}),
+             unnest(${texts(chunk.map((row) => row.variant ?? ''))})`);
     count += chunk.length;
     chunk = [];
     onProgress(count);

@@ -19,6 +19,21 @@ describe('import', () => {
     await shop.expectClean();
   });
 
+  test('adds up repeated rows when told to, and never two variants unasked', async () => {
+    const rows = (...variants: string[]) =>
+      variants.map((variant, n) => ({ line: n + 2, sku: 'A', units: 3, variant }));
+    const run = (options: store.ImportOptions, ...variants: string[]) =>
+      store.importStock(shop.database, rows(...variants), options);
+    await expect(run({ mode: 'set' }, '', '')).rejects.toThrow(/line 3.*line 2.*keep one.*--sum/);
+    await expect(run({ mode: 'add' }, 'size S', 'size L')).rejects.toThrow(
+      'as another variant (size L and size S)',
+    );
+    await run({ mode: 'set', sum: true }, 'size S', 'size L');
+    await run({ mode: 'add' }, 'size S', 'size S');
+    expect(await shop.balances()).toEqual({ A: [12, 0] });
+    await shop.expectClean();
+  });
+
   test('changes nothing when a late row is repeated', async () => {
     const rows = Array.from({ length: 6000 }, (_, n) => ({ line: n + 2, sku: `S${n}`, units: 1 }));
     const repeated = [...rows, { line: 7000, sku: 'S999', units: 2 }];
