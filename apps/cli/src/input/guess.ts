@@ -46,7 +46,11 @@ export function complete(header: Header, given: Mapping): Mapping {
 
   if (lacks('sku')) add('sku', best(free(), skuRank));
   if (lacks('units')) add('units', ...guessUnits(header, free(), lacks('location')));
-  if (lacks('sku')) add('sku', free()[0]);
+  if (lacks('sku'))
+    add(
+      'sku',
+      free().find((heading) => locationRank(heading) === undefined),
+    );
   if (lacks('location')) add('units', ...siblingsOf(header, mapping));
   const units = columnsOf(mapping, 'units');
   if (lacks('location') && !isPerLocation(units)) add('location', best(free(), locationRank));
@@ -93,8 +97,11 @@ function siblingsOf(header: Header, mapping: Mapping): string[] {
   const platform = platformLocations(header);
   if (platform.length > 0) return free.filter((heading) => platform.includes(heading));
   if (units.length === 0 || hasPlainQuantity(header)) return [];
-  const arePlaces = units.every(({ heading }) => locationRank(heading) !== undefined);
-  return isPerLocation(units) || arePlaces ? likelyLocations(header, free) : [];
+  const likely = likelyLocations(header, free);
+  if (isPerLocation(units)) return likely;
+  const names = units.map(({ heading }) => heading);
+  if (names.some((heading) => likenessOf(heading)?.field === 'units')) return [];
+  return [...names, ...likely].some((heading) => locationRank(heading) !== undefined) ? likely : [];
 }
 
 /** The columns of Square's and Shopify's layouts that have one for each location. */

@@ -15,7 +15,7 @@ const QUANTITIES = [
   `${QUANTITY}?onhand(current|${QUANTITY})?|qoh|soh`,
   `(variant)?(inventory|stock|current|actual|balance|closing)?${QUANTITY}(instock)?|stock(level|count)`,
   `afnfulfillablequantity|${QUANTITY}?available(noteditable|${QUANTITY})?`,
-  'onhandnew|instock|balance|count(ed)?|(lager)?bestand|menge|anzahl|cantidad|existencias|quantite',
+  'onhandnew|instock|balance|count(ed)?|(lager|ist)?(bestand|menge)|anzahl|cantidad|existencias|quantite',
 ].map(whole);
 /** Words in the heading of a number that is not stock on hand. */
 const NOT_STOCK = whole(
@@ -27,6 +27,8 @@ const VARIANT = whole(
   '(variant|variation)(name|title|id|code)?|option\\d?(value\\d?)?|size|colou?r|storeview(code)?|' +
     '.*condition(type|code)?|(detailed)?disposition|uom|unitofmeasure',
 );
+/** These mean a location as a heading, though not as an event's field. */
+const PLACE = whole('(source|place)(name|id)?');
 const PORTION = whole('(bin|lot|batch|serial|shelf|pallet)(name|no|number|code|id|location)?');
 
 function fold(heading: string): string {
@@ -67,7 +69,10 @@ export function locationRank(heading: string): number | undefined {
     if (likeness.isSynonym) return 0;
     return isPortion(heading) ? 2 : 1;
   }
-  // A heading is often a phrase, such as "Warehouse 2".
+  // A heading is often a phrase, such as "Store 2" or "Warehouse zone".
+  const unnumbered = heading.replace(/\d/g, '');
+  if (unnumbered !== heading) return locationRank(unnumbered) === undefined ? undefined : 3;
+  if (PLACE.test(fold(heading))) return 3;
   const words = wordsOf(heading).map(likenessOf);
   return words.some((word) => word?.field === 'location' && word.isSynonym) ? 3 : undefined;
 }

@@ -75,7 +75,8 @@ async function* parseRows(
     if (bytes - offset > MAX_ROW_BYTES) throw tooLong();
     offset = bytes;
     const rows = index++ > headerIndex && cells.some(Boolean) ? readRow(cells, line) : undefined;
-    line += 1 + countLineBreaks(cells.join());
+    line++;
+    for (const cell of cells) line += countLineBreaks(cell);
     return rows;
   }
   const isTabbed = delimiter === '\t';

@@ -23,7 +23,7 @@ export async function* withStraysQuoted(
   let pending = '';
   for await (const piece of pieces) {
     pending += piece;
-    if (pending.length < 2 * maxRowLength) continue;
+    if (pending.length < 2 * maxRowLength && pending.includes('"')) continue;
     // A quote is judged only once all that could belong to its row has arrived.
     const { done, rest } = quoteStrays(pending, shape, pending.length - maxRowLength);
     pending = rest;
@@ -38,6 +38,10 @@ export function quoteStrays(
   shape: RowShape,
   limit = text.length,
 ): { done: string; rest: string } {
+  if (!text.includes('"')) {
+    const cut = limit < text.length ? text.lastIndexOf('\n') + 1 : limit;
+    if (cut >= limit) return { done: text.slice(0, cut), rest: text.slice(cut) };
+  }
   let done = '';
   let copied = 0;
   let at = 0;

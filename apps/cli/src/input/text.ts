@@ -1,6 +1,7 @@
 import { markedEncoding, peek } from './open.js';
 
 export function countLineBreaks(text: string): number {
+  if (!text.includes('\n') && !text.includes('\r')) return 0;
   return text.match(/\r\n?|\n/g)?.length ?? 0;
 }
 

@@ -2,6 +2,7 @@ import { MAX_UNITS } from '@acklast/core';
 
 /** Thousands in one country and a decimal in another. */
 const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;
+const SMALL = /^\d{1,9}$/;
 const PLAIN = /^(?<whole>\d+)(?:[.,]0+)?$/;
 /** Digits in groups, and then perhaps a zero fraction after a mark other than the groups' own. */
 const GROUPED =
@@ -17,6 +18,7 @@ export function isUntracked(cell: string): boolean {
 
 /** Reads a whole number as a spreadsheet in any locale formats it, or says what is wrong with it. */
 export function readUnits(cell: string): number | { readonly flaw: string } {
+  if (SMALL.test(cell)) return Number(cell);
   if (cell === '') return { flaw: 'is empty; write 0 for none' };
   // An export may put an apostrophe before a sign, so that no spreadsheet sees a formula.
   const unsigned = cell.replace(/^'?[-+−]/, '');
