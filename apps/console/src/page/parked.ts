@@ -94,7 +94,7 @@ function repairs({ id, reason }: MessageView): HTMLElement {
     },
     {
       label: 'Discard',
-      question: `Discard message #${id}? A replay will not park it again.`,
+      question: `Discard message #${id}? It is erased for good, and a replay will not park it again.`,
       run: async () => ((await post('discard', { id })).discarded ? 'Discarded.' : GONE),
     },
   ]);

@@ -12,7 +12,7 @@ const USE = '(stock|inventory|storage|pick|picking|pickup|fulfill?ment|retail)';
 const LABEL = 's?(ids?|codes?|name|no|number|key|ref)?';
 const SITE =
   '(loc|wh|whse|store|shop|site|branch|outlet|plant|facility|bin|stockroom|fc|dc|lager|lagerort|' +
-  'almacen|entrepot|magazzino|filiale|(fulfill?ment|distribution)cent(er|re))';
+  'standort|ubicacion|emplacement|magazijn|almacen|entrepot|magazzino|filiale|(fulfill?ment|distribution)cent(er|re))';
 /** Such a location is not where stock is kept, or is no location at all. */
 const ELSEWHERE = '(^al|stockal|costal|geo|customer|client|user|device|ip|billing|delivery|file)';
 const MOVE = '(event|movement|stock|inventory|operation|action|command|adjustment|change)';
