@@ -8,7 +8,7 @@ describe('migrations', () => {
     const database = store.connectDatabase({ url: created.url });
     try {
       const runs = await Promise.all([1, 2, 3, 4].map(() => store.migrate(database)));
-      expect(runs.flat()).toEqual(['001-ledger.sql', '002-roster.sql']);
+      expect(runs.flat()).toEqual(['001-ledger.sql', '002-roster-and-aliases.sql']);
       await database.withConnection((each) =>
         each.query(`INSERT INTO acklast.migrations VALUES ('999-future.sql')`),
       );
