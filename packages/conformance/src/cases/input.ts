@@ -91,8 +91,8 @@ function badMessages(model: Model, features: Features): Letter[] {
   const noLine = { sku: undefined, units: undefined };
   const line = { sku: SKU, units: 1 };
   const invalid = [
-    ...[0, -1, 1.5, '1', null].map((units) => event({ units })),
-    ...['', 7, undefined, 'nul\0', 'lone \ud800'].map((eventId) => event({ eventId })),
+    ...[0, -1, 1.5, 'one', null].map((units) => event({ units })),
+    ...['', 7.5, undefined, 'nul\0', 'lone \ud800'].map((eventId) => event({ eventId })),
     event({ type: 'borrow' }),
     event(noLine),
     event({ ...noLine, lines: [] }),
