@@ -1,4 +1,5 @@
-import { audit, databaseOf } from '@acklast/postgres';
+import { audit } from '@acklast/ledger';
+import { databaseOf } from '@acklast/postgres';
 import type pg from 'pg';
 import type { Ledger } from './ledgers.js';
 import { progress } from './options.js';

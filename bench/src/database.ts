@@ -1,5 +1,6 @@
 import type { OutgoingMessage } from '@acklast/core';
-import { databaseOf, stockInbox } from '@acklast/postgres';
+import { stockInbox } from '@acklast/ledger';
+import { databaseOf } from '@acklast/postgres';
 import { createDatabase, service, startServer } from '@acklast/servers';
 import pg from 'pg';
 import { type Defer, interrupted } from './cleanup.js';

@@ -1,4 +1,5 @@
-import { databaseOf, importStock, migrate } from '@acklast/postgres';
+import { importStock, LEDGER_SCHEMA } from '@acklast/ledger';
+import { databaseOf, migrate } from '@acklast/postgres';
 import type pg from 'pg';
 import { DatabaseSetup } from 'pg-transactional-outbox';
 import type { StockLine } from './workloads/load.js';
@@ -33,7 +34,7 @@ const ACKLAST_TABLES = [
   .join();
 
 export const acklastLedger: Ledger = {
-  create: (pool) => migrate(databaseOf(pool)),
+  create: (pool) => migrate(databaseOf(pool), LEDGER_SCHEMA),
   async reset(pool, stock) {
     await pool.query(`TRUNCATE ${ACKLAST_TABLES}`);
     await importStock(

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { amqpPublisher } from '@acklast/amqp';
+import type { Publisher } from '@acklast/core';
 import { kafkaPublisher, kafkaSource } from '@acklast/kafka';
-import type { Publisher } from '@acklast/library';
 import { natsPublisher } from '@acklast/nats';
 import type { ServiceUrls } from '@acklast/servers';
 

@@ -15,7 +15,7 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { databaseOf, migrate } from '@acklast/library';
+import { databaseOf, INBOX_SCHEMA, migrate } from '@acklast/postgres';
 import {
   createDatabase,
   freePort,
@@ -54,7 +54,7 @@ async function runExample(
 ): Promise<string> {
   const database = await createDatabase();
   const pool = new pg.Pool({ connectionString: database.url });
-  await migrate(databaseOf(pool));
+  await migrate(databaseOf(pool), INBOX_SCHEMA);
   await pool.query(readFileSync(join(examples, 'schema.sql'), 'utf8'));
   const env = {
     ...urls,

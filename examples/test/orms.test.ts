@@ -1,4 +1,4 @@
-import { createInbox } from '@acklast/library';
+import { createInbox } from '@acklast/inbox';
 import { createDatabase } from '@acklast/servers';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';

@@ -56,6 +56,25 @@ describe.each(['0.1.0'])('what %s wrote', async (release) => {
     expect(await shop.json('migrate')).toEqual({ applied: [] });
   });
 
+  test('the printed SQL upgrades it to just what a new database gets', async () => {
+    const shop = await restore();
+    const { stdout } = await shop.run('migrate --print');
+    expect(stdout).not.toContain('CREATE TABLE acklast.markers');
+    for (const statement of stdout.split(/;\n/)) await shop.rows(statement);
+    expect(await shop.json('migrate')).toEqual({ applied: [] });
+
+    await shop.run('migrate --schema fresh');
+    const catalogue = async (schema) => {
+      const rows = await shop.rows(`
+        SELECT concat_ws(' ', c.relname, c.reloptions, pg_get_indexdef(c.oid), pg_get_viewdef(c.oid),
+          attname, format_type(atttypid, atttypmod), attnotnull, attstorage, attcollation, attidentity) AS line
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+        WHERE relnamespace = '${schema}'::regnamespace ORDER BY c.relname, attnum`);
+      return rows.map(({ line }) => line.replaceAll(`${schema}.`, ''));
+    };
+    expect(await catalogue('acklast')).toEqual(await catalogue('fresh'));
+  });
+
   test('the worker goes on from the offset, and sends the old outcomes first', async () => {
     const shop = await restore();
     expect(await consume(shop)).toMatchObject({ applied: 1, refused: 1, duplicates: 0, parked: 0 });

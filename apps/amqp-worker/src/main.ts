@@ -1,5 +1,8 @@
 #!/usr/bin/env node
 import { amqpAdapter } from '@acklast/amqp';
+import { ledgerProgram } from '@acklast/ledger';
 import { consumeCommand, runProgram } from '@acklast/worker';
 
-await runProgram(consumeCommand({ amqp: async () => amqpAdapter }).name('acklast-amqp-worker'));
+await runProgram(
+  consumeCommand(ledgerProgram, { 'amqp://': async () => amqpAdapter }).name('acklast-amqp-worker'),
+);

@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
+import { ledgerProgram } from '@acklast/ledger';
 import { consumeCommand, runProgram } from '@acklast/worker';
 import { Command } from 'commander';
 import { adapters } from './adapters.js';
@@ -36,7 +37,12 @@ On your own:
   );
 
 const groups = {
-  'Run:': [demoCommand(), migrateCommand(), publishCommand(), consumeCommand(adapters)],
+  'Run:': [
+    demoCommand(),
+    migrateCommand(),
+    publishCommand(),
+    consumeCommand(ledgerProgram, adapters),
+  ],
   'Look and repair:': [
     statusCommand(),
     stockCommand(),

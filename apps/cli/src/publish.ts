@@ -1,17 +1,11 @@
 import { Readable } from 'node:stream';
-import {
-  decodeStockEvent,
-  describeError,
-  type OutgoingMessage,
-  type Publisher,
-  publishKey,
-  type Rejection,
-} from '@acklast/core';
+import { describeError, type OutgoingMessage, type Parked, type Publisher } from '@acklast/core';
+import { decodeStockEvent, publishKey } from '@acklast/core/stock';
 import { type NumberedLine, readLines } from './input/json-lines.js';
 
 export interface PublishListener {
   /** A line that the ledger will park. It is sent all the same. */
-  onFlaw(line: number, rejection: Rejection): void;
+  onFlaw(line: number, parked: Parked): void;
   onConfirmed(messages: number): void;
 }
 
@@ -32,7 +26,7 @@ export async function publishLines(
   // A message has no `id`: a broker would drop a reused one, and the ledger must see a conflict.
   function toMessage({ number, payload }: NumberedLine): OutgoingMessage {
     const entry = decodeStockEvent({ payload });
-    if (entry.kind === 'rejection') onFlaw(number, entry);
+    if (entry.kind === 'parked') onFlaw(number, entry);
     return { payload, key: publishKey(entry) };
   }
   async function* readParts(): AsyncGenerator<Part> {

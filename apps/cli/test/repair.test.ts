@@ -1,13 +1,9 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { decodeStockEvent } from '@acklast/core';
-import {
-  connectDatabase,
-  createInbox,
-  inboxStatus,
-  listParked,
-  stockInbox,
-} from '@acklast/postgres';
+import { decodeStockEvent } from '@acklast/core/stock';
+import { createInbox } from '@acklast/inbox';
+import { stockInbox } from '@acklast/ledger';
+import { connectDatabase, inboxStatus, listParked } from '@acklast/postgres';
 import { waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';

@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIPv4 } from 'node:net';
 import { SettingsError } from '@acklast/core';
-import { Refusal } from './refusal.js';
+import { HttpError } from './http-error.js';
 
 const TOKEN = /^[!-~]{16,}$/;
 
@@ -50,7 +50,7 @@ export function checkSettings(host: string, token: string | undefined): void {
  */
 export function checkHost({ headers }: IncomingMessage, token: string | undefined): void {
   if (token !== undefined || isLoopback(headers.host?.replace(/:\d+$/, '') ?? '')) return;
-  throw new Refusal(403, 'open the console as localhost, or start it with a token');
+  throw new HttpError(403, 'open the console as localhost, or start it with a token');
 }
 
 /** Lets a call through only from the console's own page, or from outside a browser. */
@@ -59,11 +59,11 @@ export function checkCaller({ headers }: IncomingMessage, token: string | undefi
   const ownOrigin = headers.origin === undefined || headers.origin === `http://${headers.host}`;
   // Behind a proxy the origin is not the Host, and the token stands in for that check.
   if ((site !== 'none' && site !== 'same-origin') || (!ownOrigin && token === undefined)) {
-    throw new Refusal(403, 'another site may not use the console');
+    throw new HttpError(403, 'another site may not use the console');
   }
   if (token === undefined) return;
   if (!timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${token}`))) {
-    throw new Refusal(401, 'the token is missing or wrong');
+    throw new HttpError(401, 'the token is missing or wrong');
   }
 }
 

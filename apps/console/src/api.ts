@@ -1,10 +1,37 @@
 import { isUtf8 } from 'node:buffer';
 import { PARK_REASONS } from '@acklast/core';
-import * as store from '@acklast/postgres';
+import type { RetryResult } from '@acklast/inbox/runtime';
+import {
+  type HistoryRow,
+  hasLedger,
+  type LedgerRecord,
+  listStock,
+  type OpenHold,
+  refuseEvent,
+  retryParked,
+  STOCK,
+  type StockRow,
+  showEvent,
+  statusOfAll,
+  stockHistory,
+  streamHolds,
+} from '@acklast/ledger';
+import {
+  type ActivityPoint,
+  type Database as AnyDatabase,
+  activity,
+  discardParked,
+  type EventLookup,
+  type InboxStatus,
+  listParked,
+  type ParkedMessage,
+  type ParkedSummary,
+  showParked,
+} from '@acklast/postgres';
+import { HttpError } from './http-error.js';
 import type { Input } from './input.js';
-import { Refusal } from './refusal.js';
 
-export type Database = store.Database & { readonly description: string };
+export type Database = AnyDatabase & { readonly description: string };
 
 const LIST_ROWS = 10;
 const HISTORY_ROWS = 10;
@@ -25,22 +52,26 @@ function pageOf<Row>(found: Row[], after: (last: Row) => Record<string, string>)
 
 export interface Overview {
   readonly ledger: string;
-  readonly inboxes: store.InboxStatus[];
-  readonly activity: store.ActivityPoint[];
+  readonly inboxes: InboxStatus[];
+  readonly activity: ActivityPoint[];
 }
 
 async function overview(database: Database, input: Input): Promise<Overview> {
-  const range = { inbox: input.optionalName('inbox'), seconds: input.integer('seconds', 60) };
+  const range = {
+    inbox: input.optionalName('inbox') ?? STOCK,
+    seconds: input.integer('seconds', 60),
+  };
   return {
     ledger: database.description,
-    inboxes: await store.inboxStatus(database),
-    activity: await store.activity(database, range),
+    inboxes: await statusOfAll(database),
+    activity: await activity(database, range),
   };
 }
 
-async function stock(database: Database, input: Input): Promise<Page<store.StockRow>> {
+async function stock(database: Database, input: Input): Promise<Page<StockRow>> {
+  if (!(await hasLedger(database))) return { rows: [], next: undefined };
   const sku = input.optionalName('afterSku');
-  const rows = await store.listStock(database, {
+  const rows = await listStock(database, {
     prefix: input.optionalName('prefix'),
     after: sku === undefined ? undefined : { sku, location: input.name('afterLocation') },
     limit: LIST_ROWS + 1,
@@ -48,22 +79,22 @@ async function stock(database: Database, input: Input): Promise<Page<store.Stock
   return pageOf(rows, (last) => ({ afterSku: last.sku, afterLocation: last.location }));
 }
 
-export interface Balance extends store.StockRow {
+export interface Balance extends StockRow {
   /** The oldest open holds on the SKU, with only its lines. */
-  readonly holds: store.OpenHold[];
+  readonly holds: OpenHold[];
   readonly moreHolds: boolean;
 }
 
 async function balance(database: Database, input: Input): Promise<Balance> {
   const sku = input.name('sku');
-  const [row] = await store.listStock(database, {
+  const [row] = await listStock(database, {
     sku,
     location: input.name('location'),
     limit: 1,
   });
-  if (!row) throw new Refusal(404, 'there is no such stock row');
-  const holds: store.OpenHold[] = [];
-  await store.streamHolds(database, { sku, limit: HOLD_ROWS + 1 }, (page) => {
+  if (!row) throw new HttpError(404, 'there is no such stock row');
+  const holds: OpenHold[] = [];
+  await streamHolds(database, { sku, limit: HOLD_ROWS + 1 }, (page) => {
     for (const hold of page) {
       holds.push({ ...hold, lines: hold.lines.filter((line) => line.sku === sku) });
     }
@@ -71,8 +102,8 @@ async function balance(database: Database, input: Input): Promise<Balance> {
   return { ...row, holds: holds.slice(0, HOLD_ROWS), moreHolds: holds.length > HOLD_ROWS };
 }
 
-async function history(database: Database, input: Input): Promise<Page<store.HistoryRow>> {
-  const { movements, next } = await store.stockHistory(database, {
+async function history(database: Database, input: Input): Promise<Page<HistoryRow>> {
+  const { movements, next } = await stockHistory(database, {
     sku: input.name('sku'),
     location: input.name('location'),
     cursor: input.optionalName('cursor'),
@@ -81,12 +112,12 @@ async function history(database: Database, input: Input): Promise<Page<store.His
   return { rows: movements, next: next === undefined ? undefined : { cursor: next } };
 }
 
-function event(database: Database, input: Input): Promise<store.EventLookup> {
-  return store.showEvent(database, input.name('id'));
+function event(database: Database, input: Input): Promise<EventLookup<LedgerRecord>> {
+  return showEvent(database, input.name('id'));
 }
 
-async function parked(database: Database, input: Input): Promise<Page<store.ParkedSummary>> {
-  const rows = await store.listParked(database, {
+async function parked(database: Database, input: Input): Promise<Page<ParkedSummary>> {
+  const rows = await listParked(database, {
     inbox: input.optionalName('inbox'),
     reason: input.choice('reason', PARK_REASONS),
     after: input.integer('after', 0),
@@ -95,7 +126,7 @@ async function parked(database: Database, input: Input): Promise<Page<store.Park
   return pageOf(rows, (last) => ({ after: String(last.id) }));
 }
 
-export interface MessageView extends Omit<store.ParkedMessage, 'delivery'> {
+export interface MessageView extends Omit<ParkedMessage, 'delivery'> {
   readonly key: string | null;
   /** Its start as text, or in hex if it is not UTF-8. */
   readonly payload: string;
@@ -104,8 +135,8 @@ export interface MessageView extends Omit<store.ParkedMessage, 'delivery'> {
 }
 
 async function message(database: Database, input: Input): Promise<MessageView> {
-  const found = await store.showParked(database, input.integer('id'));
-  if (!found) throw new Refusal(404, 'this message is not parked, or no longer');
+  const found = await showParked(database, input.integer('id'));
+  if (!found) throw new HttpError(404, 'this message is not parked, or no longer');
   const { delivery, ...summary } = found;
   const bytes = Buffer.from(delivery.payload ?? []);
   const isText = isUtf8(bytes);
@@ -114,18 +145,18 @@ async function message(database: Database, input: Input): Promise<MessageView> {
   return { ...summary, key: delivery.key ?? null, payload, isText, isCut };
 }
 
-async function retry(database: Database, input: Input): Promise<store.RetryResult> {
+async function retry(database: Database, input: Input): Promise<RetryResult> {
   const options = { as: input.optionalName('as'), ignoreKey: input.flag('ignoreKey') };
-  const [result] = await store.retryParked(database, [input.integer('id')], options);
-  return result as store.RetryResult;
+  const [result] = await retryParked(database, [input.integer('id')], options);
+  return result as RetryResult;
 }
 
 async function discard(database: Database, input: Input): Promise<{ discarded: boolean }> {
-  return { discarded: (await store.discardParked(database, [input.integer('id')])) > 0 };
+  return { discarded: (await discardParked(database, [input.integer('id')])) > 0 };
 }
 
-function refuse(database: Database, input: Input): ReturnType<typeof store.refuseEvent> {
-  return store.refuseEvent(database, input.name('id'));
+function refuse(database: Database, input: Input): ReturnType<typeof refuseEvent> {
+  return refuseEvent(database, input.name('id'));
 }
 
 /** The calls under `/api/`, by method. A GET never changes anything. */

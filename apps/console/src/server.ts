@@ -5,8 +5,8 @@ import { describeError, SettingsError, StoreError } from '@acklast/core';
 import { checkCaller, checkHost, checkSettings, SECURITY_HEADERS } from './access.js';
 import { API, type Database } from './api.js';
 import { type Content, loadAssets } from './assets.js';
+import { HttpError } from './http-error.js';
 import { Input } from './input.js';
-import { Refusal } from './refusal.js';
 
 export interface ConsoleOptions {
   /** Migrated. Its description is shown on the page. */
@@ -44,7 +44,7 @@ export async function startConsole(options: ConsoleOptions): Promise<RunningCons
     if (asset) return asset;
     checkCaller(request, token);
     const call = CALLS.get(`${method} ${pathname}`);
-    if (!call) throw new Refusal(404, 'there is nothing here');
+    if (!call) throw new HttpError(404, 'there is nothing here');
     const input =
       method === 'GET'
         ? new Input(Object.fromEntries(searchParams))
@@ -82,7 +82,7 @@ function asJson(value: unknown): Content {
 }
 
 function statusOf(error: unknown): number {
-  if (error instanceof Refusal) return error.status;
+  if (error instanceof HttpError) return error.status;
   if (error instanceof RangeError) return 400;
   return error instanceof StoreError ? 503 : 500;
 }

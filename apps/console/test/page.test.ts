@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { listParked, setDestination, showEvent } from '@acklast/postgres';
+import { STOCK, showEvent } from '@acklast/ledger';
+import { listParked, setDestination } from '@acklast/postgres';
 import { chromium } from '@acklast/servers';
 import { type Browser, type Page, chromium as playwright } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -42,7 +43,7 @@ async function lookUp(page: Page, eventId: string) {
 
 test('the overview follows the ledger, and says when the database is away', async () => {
   const { url, database, settle, drop } = await openConsole();
-  await setDestination(database, { broker: 'file:', name: '/outcomes.jsonl' });
+  await setDestination(database, STOCK, { broker: 'file:', name: '/outcomes.jsonl' });
   const page = await visit(url);
   await textOf(page, '#outbox-note').toBe('all sent');
   await page.getByLabel('Time range').selectOption('3 minutes');

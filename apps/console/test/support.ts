@@ -1,5 +1,6 @@
-import { decodeStockEvent } from '@acklast/core';
-import { connectDatabase, importStock, migrate, stockInbox } from '@acklast/postgres';
+import { decodeStockEvent } from '@acklast/core/stock';
+import { importStock, LEDGER_SCHEMA, stockInbox } from '@acklast/ledger';
+import { connectDatabase, migrate } from '@acklast/postgres';
 import { createDatabase } from '@acklast/servers';
 import { onTestFinished } from 'vitest';
 // The built server, because it serves the page's compiled scripts from beside itself.
@@ -11,7 +12,7 @@ export const order = (eventId: string, units = 1, sku = 'mug') => ({ eventId, sk
 export async function openConsole(token?: string) {
   const { url: databaseUrl, drop } = await createDatabase();
   const database = connectDatabase({ url: databaseUrl });
-  await migrate(database);
+  await migrate(database, LEDGER_SCHEMA);
   const stock = (skus: string[]) =>
     importStock(
       database,

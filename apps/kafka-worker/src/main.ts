@@ -1,5 +1,10 @@
 #!/usr/bin/env node
 import { kafkaAdapter } from '@acklast/kafka';
+import { ledgerProgram } from '@acklast/ledger';
 import { consumeCommand, runProgram } from '@acklast/worker';
 
-await runProgram(consumeCommand({ kafka: async () => kafkaAdapter }).name('acklast-kafka-worker'));
+await runProgram(
+  consumeCommand(ledgerProgram, { 'kafka://': async () => kafkaAdapter }).name(
+    'acklast-kafka-worker',
+  ),
+);

@@ -1,5 +1,8 @@
 #!/usr/bin/env node
+import { ledgerProgram } from '@acklast/ledger';
 import { natsAdapter } from '@acklast/nats';
 import { consumeCommand, runProgram } from '@acklast/worker';
 
-await runProgram(consumeCommand({ nats: async () => natsAdapter }).name('acklast-nats-worker'));
+await runProgram(
+  consumeCommand(ledgerProgram, { 'nats://': async () => natsAdapter }).name('acklast-nats-worker'),
+);

@@ -1,5 +1,5 @@
 // A program on acklast's library, with default settings. The argument names the API.
-import { createInbox } from '@acklast/postgres';
+import { createInbox } from '@acklast/inbox';
 import { adapterSource, createPool, DEBIT, type Reservation, reservation } from './assignment.js';
 
 const DEBIT_ALL = `

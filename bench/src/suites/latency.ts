@@ -5,12 +5,12 @@ import { BROKERS, type BrokerName } from '../brokers/index.js';
 import { interrupted } from '../cleanup.js';
 import type { ContenderName } from '../contenders/index.js';
 import { countOf, serverWith } from '../database.js';
-import { Lane } from '../lane.js';
 import { DEFAULT_ROUNDS, type Options } from '../options.js';
 import type { Subject } from '../report/results.js';
+import { Setup } from '../setup.js';
 import type { Load } from '../workloads/load.js';
 import { inTurn, type Plan, type Suite, task } from './suite.js';
-import { laneSeconds } from './throughput.js';
+import { setupSeconds } from './throughput.js';
 
 const PERCENTILES = [50, 99];
 
@@ -28,7 +28,7 @@ const wallClockMs = (): number => performance.timeOrigin + performance.now();
  * waiting for a slow confirmation counts as latency.
  */
 async function publishSteadily(
-  lane: Lane,
+  setup: Setup,
   { messages }: Load,
   perSecond: number,
 ): Promise<number[]> {
@@ -38,7 +38,7 @@ async function publishSteadily(
   async function sendDue(): Promise<void> {
     const due = messages.slice(published, sentAt.length);
     published = sentAt.length;
-    await lane.backlog.publish(due);
+    await setup.backlog.publish(due);
   }
   for (const startedAt = wallClockMs(); sentAt.length < messages.length; ) {
     interrupted.throwIfAborted();
@@ -55,19 +55,19 @@ async function publishSteadily(
 }
 
 /** From publish to the time in PostgreSQL's commit record, which is just before it is flushed. */
-async function latenciesMs(lane: Lane, perSecond: number, size: number): Promise<number[]> {
-  const { pool } = lane.database;
-  const load = lane.workload.load(size);
+async function latenciesMs(setup: Setup, perSecond: number, size: number): Promise<number[]> {
+  const { pool } = setup.database;
+  const load = setup.workload.load(size);
   const commits = `SELECT event_id, extract(epoch FROM pg_xact_commit_timestamp(xmin)) * 1000 AS at
-                   FROM ${lane.contender.ledger.markers}`;
-  const sentAt = await lane.audited(load, async () => {
-    const times = await publishSteadily(lane, load, perSecond);
+                   FROM ${setup.contender.ledger.markers}`;
+  const sentAt = await setup.audited(load, async () => {
+    const times = await publishSteadily(setup, load, perSecond);
     await waitFor(async () => (await countOf(pool, commits)) >= size, { what: 'the last commit' });
-    await lane.drained(size);
+    await setup.drained(size);
     return times;
   });
   const { rows } = await pool.query(commits);
-  await lane.reset();
+  await setup.reset();
   const committedAt = new Map(rows.map((row) => [row.event_id, Number(row.at)]));
   return load.events.map(({ id }, index) => Number(committedAt.get(id)) - Number(sentAt[index]));
 }
@@ -88,22 +88,22 @@ function onBroker(broker: BrokerName, options: Options): Plan {
   );
   const seconds = streams.reduce(
     (total, { length }) => total + rounds * (length * options.seconds + 0.5),
-    3 + 2 * laneSeconds({ broker }, options, 0),
+    3 + 2 * setupSeconds({ broker }, options, 0),
   );
   return task(subjects, seconds, async (results, defer) => {
     const serverUrl = await serverWith({ track_commit_timestamp: 'on' }, defer);
-    const lanes = new Map<ContenderName, Lane>();
+    const setups = new Map<ContenderName, Setup>();
     for (const contender of new Set(streams.map((stream) => stream.contender))) {
-      const lane = new Lane({ contender, broker, workload: 'uniform', serverUrl }, options);
-      await lane.open(defer);
-      await lane.warmUp();
-      lanes.set(contender, lane);
+      const setup = new Setup({ contender, broker, workload: 'uniform', serverUrl }, options);
+      await setup.open(defer);
+      await setup.warmUp();
+      setups.set(contender, setup);
     }
     for (let round = 0; round < rounds; round++) {
       for (const stream of streams) {
         const size = options.size ?? Math.ceil(stream.perSecond * stream.length * options.seconds);
         const latencies = await latenciesMs(
-          lanes.get(stream.contender) as Lane,
+          setups.get(stream.contender) as Setup,
           stream.perSecond,
           size,
         );

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { databaseOf, showEvent, stockHistory } from '@acklast/postgres';
+import { showEvent, stockHistory } from '@acklast/ledger';
+import { databaseOf } from '@acklast/postgres';
 import { freePort, waitFor } from '@acklast/servers';
 import type pg from 'pg';
 import { expect } from '../audit.js';

@@ -2,9 +2,9 @@ import { BROKERS, type BrokerName } from '../brokers/index.js';
 import { type Defer, withCleanup } from '../cleanup.js';
 import { CONTENDERS, type ContenderName } from '../contenders/index.js';
 import { serverWith } from '../database.js';
-import { type Entry, Lane } from '../lane.js';
 import { DEFAULT_ROUNDS, type Options } from '../options.js';
 import type { Results, Subject } from '../report/results.js';
+import { type Entry, Setup } from '../setup.js';
 import { WORKLOADS, workloadNamed } from '../workloads/index.js';
 import { inTurn, type Plan, type Suite } from './suite.js';
 
@@ -34,7 +34,7 @@ function select(defaults: Selection, options: Options): Entry[] {
   );
 }
 
-export function laneSeconds(
+export function setupSeconds(
   { broker }: Pick<Entry, 'broker'>,
   options: Options,
   rounds: number,
@@ -56,10 +56,10 @@ function heat(suite: string, entries: readonly Entry[], options: Options): Plan 
   const { rounds = DEFAULT_ROUNDS } = options;
   async function run(results: Results, defer: Defer): Promise<void> {
     const serverUrl = await serverFor(entries, defer);
-    const lanes = new Map<Lane, Subject>();
+    const setups = new Map<Setup, Subject>();
     for (const entry of entries) {
-      const lane = new Lane({ ...entry, serverUrl }, options);
-      const { workload, settings } = lane;
+      const setup = new Setup({ ...entry, serverUrl }, options);
+      const { workload, settings } = setup;
       const subject = {
         suite,
         ...entry,
@@ -67,22 +67,22 @@ function heat(suite: string, entries: readonly Entry[], options: Options): Plan 
         unit: 'events/s',
         settings,
       } as const;
-      const prepare = (): Promise<void> => lane.open(defer).then(() => lane.warmUp());
-      if (await results.attempt([subject], prepare)) lanes.set(lane, subject);
+      const prepare = (): Promise<void> => setup.open(defer).then(() => setup.warmUp());
+      if (await results.attempt([subject], prepare)) setups.set(setup, subject);
     }
     for (let round = 0; round < rounds; round++) {
-      for (const [lane, subject] of lanes) {
+      for (const [setup, subject] of setups) {
         const counted = await results.attempt([subject], async () => {
-          const { perSecond, messages } = await lane.run();
+          const { perSecond, messages } = await setup.run();
           results.add(subject, perSecond, messages);
         });
-        if (!counted) lanes.delete(lane);
+        if (!counted) setups.delete(setup);
       }
     }
-    for (const [lane, subject] of lanes) await results.attempt([subject], () => lane.stop());
+    for (const [setup, subject] of setups) await results.attempt([subject], () => setup.stop());
   }
   return {
-    seconds: entries.reduce((total, entry) => total + laneSeconds(entry, options, rounds), 0),
+    seconds: entries.reduce((total, entry) => total + setupSeconds(entry, options, rounds), 0),
     run: (results) => withCleanup((defer) => run(results, defer)),
   };
 }

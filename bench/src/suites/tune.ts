@@ -4,11 +4,11 @@ import { withCleanup } from '../cleanup.js';
 import type { Settings } from '../contenders/contender.js';
 import type { ContenderName } from '../contenders/index.js';
 import { recordTuning } from '../contenders/tuning.js';
-import { type Entry, Lane } from '../lane.js';
 import type { Options } from '../options.js';
 import type { Subject } from '../report/results.js';
+import { type Entry, Setup } from '../setup.js';
 import { inTurn, type Plan, type Suite, task } from './suite.js';
-import { laneSeconds, serverFor } from './throughput.js';
+import { serverFor, setupSeconds } from './throughput.js';
 
 /** A sweep runs each setting for this share of the usual warm-up and run. */
 const BREVITY = 0.25;
@@ -54,21 +54,21 @@ function subjectOf(entry: Entry, settings: Settings): Subject {
 
 function sweep(entry: Entry, candidates: Settings[], options: Options): Plan {
   const { rounds = 1 } = options;
-  const seconds = candidates.length * laneSeconds(entry, options, rounds);
+  const seconds = candidates.length * setupSeconds(entry, options, rounds);
   const subjects = candidates.map((settings) => subjectOf(entry, settings));
   return task(subjects, seconds, async (results, defer) => {
     const serverUrl = await serverFor([entry], defer);
     let best = 0;
     for (const settings of candidates) {
       const subject = subjectOf(entry, settings);
-      const lane = new Lane({ ...entry, settings, serverUrl }, options);
+      const setup = new Setup({ ...entry, settings, serverUrl }, options);
       const rates: number[] = [];
       const counted = await results.attempt([subject], () =>
-        withCleanup(async (deferLane) => {
-          await lane.open(deferLane);
-          await lane.warmUp();
+        withCleanup(async (deferSetup) => {
+          await setup.open(deferSetup);
+          await setup.warmUp();
           while (rates.length < rounds) {
-            const { perSecond, messages } = await lane.run();
+            const { perSecond, messages } = await setup.run();
             rates.push(perSecond);
             results.add(subject, perSecond, messages);
           }

@@ -18,6 +18,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 const HEAD_START_MS = 1000;
 const ROLL_CALL_MS = 3000;
 const SET_UP_TIMEOUT_MS = 30_000;
+export const PORTS = { amqp: 5672, amqps: 5671 };
 const DEFAULT_LEASE_MS = 30_000;
 /** RabbitMQ drops a connection after at most this many silent heartbeat periods. */
 const HEARTBEATS_PER_LEASE = 3;
@@ -57,7 +58,7 @@ export class Connector {
     this.#heartbeatSeconds = Math.min(Math.ceil(leaseMs / HEARTBEATS_PER_LEASE / 1000), 0xffff);
     this.description = `queue ${name} at ${this.#url.publicUrl}`;
     this.virtualHost = this.#url.path || '/';
-    const usualPort = isSecure ? 5671 : 5672;
+    const usualPort = isSecure ? PORTS.amqps : PORTS.amqp;
     this.addresses = this.#url.hosts
       .map(({ host, port = usualPort }) => `${host.toLowerCase()}:${port}`)
       .sort();

@@ -1,7 +1,7 @@
 // How acklast declares a queue, and how it learns how an existing one was declared.
 import type { BrokerSettings } from '@acklast/core';
+import { attempt, type ChannelError, NOT_FOUND, PRECONDITION_FAILED } from './channel-error.js';
 import type { Link } from './link.js';
-import { attempt, NOT_FOUND, PRECONDITION_FAILED, type Refusal } from './refusal.js';
 
 type Value = string | number | boolean | undefined;
 
@@ -33,7 +33,7 @@ export function declare(
   link: Link,
   name: string,
   { durable, auto_delete, ...rest }: Declaration,
-): Promise<Refusal | undefined> {
+): Promise<ChannelError | undefined> {
   const options = { durable: durable === true, autoDelete: auto_delete === true, arguments: rest };
   return attempt(link, (channel) => channel.assertQueue(name, options));
 }

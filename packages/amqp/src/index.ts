@@ -1,11 +1,13 @@
-import type { Adapter } from '@acklast/core';
+import { serverAddressing, type WorkerAdapter } from '@acklast/core';
+import { PORTS } from './connect.js';
 import { amqpPublisher } from './publisher.js';
 import { amqpSource } from './source.js';
 
 export { amqpPublisher, amqpSource };
 
-export const amqpAdapter: Adapter = {
-  schemes: ['amqp', 'amqps'],
+export const amqpAdapter: WorkerAdapter = {
+  ...serverAddressing('rabbitmq', PORTS),
+  schemes: Object.keys(PORTS),
   source: amqpSource,
   publisher: amqpPublisher,
 };

@@ -9,12 +9,12 @@ import {
   Wakeup,
 } from '@acklast/core';
 import type { ConfirmChannel } from 'amqplib';
+import { ACCESS_REFUSED, asChannelError } from './channel-error.js';
 import { Connector } from './connect.js';
 import { type Declaration, ownDeclaration, readDeclaration } from './declaration.js';
 import type { Link } from './link.js';
 import { publishOptions } from './message.js';
 import { ensureQueue } from './queue.js';
-import { ACCESS_REFUSED, asRefusal } from './refusal.js';
 import { refuseUnsafeDestination } from './safety.js';
 
 /** How long RabbitMQ may take over one window of messages. */
@@ -88,7 +88,7 @@ class ConfirmedConnection implements PublisherConnection {
     if (!confirmed.includes(0)) return;
 
     const cause = this.#link.failure ?? this.#stoppedBy;
-    const refusal = asRefusal(cause);
+    const refusal = asChannelError(cause);
     if (refusal?.code === ACCESS_REFUSED) {
       throw new SettingsError(`cannot publish to the queue "${this.#queue}": ${refusal.reason}`);
     }

@@ -1,13 +1,13 @@
 import { type BrokerSettings, SettingsError } from '@acklast/core';
-import { type Declaration, declare } from './declaration.js';
-import type { Link } from './link.js';
 import {
   ACCESS_REFUSED,
   attempt,
   NOT_FOUND,
   PRECONDITION_FAILED,
   RESOURCE_LOCKED,
-} from './refusal.js';
+} from './channel-error.js';
+import { type Declaration, declare } from './declaration.js';
+import type { Link } from './link.js';
 
 /** `hidden` is for a user who may not look at the queue, but may still be allowed to publish. */
 export type Presence = 'created' | 'found' | 'hidden';

@@ -1,8 +1,8 @@
 // Refuses the servers and queues that would lose messages.
 import { type BrokerSettings, SettingsError } from '@acklast/core';
+import { ACCESS_REFUSED, attempt } from './channel-error.js';
 import { type Declaration, ENDLESS_DELIVERIES, type Reading } from './declaration.js';
 import type { Link } from './link.js';
-import { ACCESS_REFUSED, attempt } from './refusal.js';
 
 /** Arguments that cannot drop or hide a message, whatever their value. */
 const HARMLESS = new Set([

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Mailbox, SettingsError, type Settled, type Subscription } from '@acklast/core';
 import type { Channel, ConsumeMessage, Message } from 'amqplib';
+import { ACCESS_REFUSED, asChannelError } from './channel-error.js';
 import { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import { type AmqpDelivery, toDelivery } from './message.js';
-import { ACCESS_REFUSED, asRefusal } from './refusal.js';
 import { ReadValve } from './socket.js';
 import { Standby, type StandbyOptions } from './standby.js';
 
@@ -121,7 +121,7 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
 
 /** A missing permission is a setting to mend. */
 export function explain(error: Error, queue: string): Error {
-  const refusal = asRefusal(error);
+  const refusal = asChannelError(error);
   if (refusal?.code !== ACCESS_REFUSED || refusal.reason.includes('exclusive use')) return error;
   return new SettingsError(`cannot consume the queue "${queue}": ${refusal.reason}`);
 }

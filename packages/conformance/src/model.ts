@@ -15,14 +15,14 @@ export interface Order extends Letter {
 }
 
 /** What the database holds. */
-export interface Books {
+export interface Snapshot {
   readonly events: { id: string; outcome: string; reason: string | null }[];
   readonly stock: { sku: string; onHand: number; held: number }[];
   readonly moved: { id: string; count: number }[];
   readonly parked: { reason: string; digest: string }[];
 }
 
-/** Records what was sent, and says how the books differ from every correct result. */
+/** Records what was sent, and says how a snapshot differs from every correct result. */
 export class Model {
   readonly #supply = new Map<string, number>();
   /** Under each ID, the contents that may be the one to stand. */
@@ -61,10 +61,10 @@ export class Model {
     return this.bad('conflict', { payload, key });
   }
 
-  /** Empty if the books are right. Until `finished`, messages may still be on their way. */
-  judge(books: Books, { finished } = { finished: true }): string[] {
+  /** Empty if the snapshot is right. Until `finished`, messages may still be on their way. */
+  judge(snapshot: Snapshot, { finished } = { finished: true }): string[] {
     const findings = new Findings();
-    const parked = books.parked.map(({ reason, digest }) => `${reason} ${digest}`);
+    const parked = snapshot.parked.map(({ reason, digest }) => `${reason} ${digest}`);
     const toPark = new Set(this.#bad);
     const standing = [...this.#orders.values()].map((rivals) => {
       const first = rivals.find((order) => !parked.includes(parkedAs('conflict', order)));
@@ -73,17 +73,17 @@ export class Model {
     });
     for (const entry of parked) if (!toPark.delete(entry)) findings.add('wrongly parked', entry);
     for (const entry of toPark) findings.add('not parked', entry);
-    for (const { id } of books.events) if (!this.#orders.has(id)) findings.add('never sent', id);
-    this.#replay(standing, books, findings);
+    for (const { id } of snapshot.events) if (!this.#orders.has(id)) findings.add('never sent', id);
+    this.#replay(standing, snapshot, findings);
     return findings.list(finished ? [] : ['lost', 'not parked']);
   }
 
   /** Workers may take orders in any sequence, so those that they applied are replayed first. */
-  #replay(orders: readonly Order[], books: Books, findings: Findings): void {
+  #replay(orders: readonly Order[], snapshot: Snapshot, findings: Findings): void {
     const recorded = new Map(
-      books.events.map(({ id, outcome, reason }) => [id, reason ?? outcome]),
+      snapshot.events.map(({ id, outcome, reason }) => [id, reason ?? outcome]),
     );
-    const moved = new Map(books.moved.map(({ id, count }) => [id, count]));
+    const moved = new Map(snapshot.moved.map(({ id, count }) => [id, count]));
     const turn = ({ id }: Order): number => (recorded.get(id) === 'applied' ? 0 : 1);
     const left = new Map(this.#supply);
     for (const { id, sku, units } of orders.toSorted((a, b) => turn(a) - turn(b))) {
@@ -100,7 +100,7 @@ export class Model {
       if (result !== due) findings.add('wrong outcome', `${id} is ${result}, not ${due}`);
     }
     for (const [sku, due] of left) {
-      const { onHand, held } = books.stock.find((row) => row.sku === sku) ?? {};
+      const { onHand, held } = snapshot.stock.find((row) => row.sku === sku) ?? {};
       if (onHand !== due) findings.add('wrong stock', `${sku} has ${onHand}, not ${due}`);
       if (held) findings.add('wrong stock', `${sku} still has ${held} held`);
     }

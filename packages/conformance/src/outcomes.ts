@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { consume, type Delivery, reject } from '@acklast/core';
+import { consume, type Delivery, toPark } from '@acklast/core';
 import { systemClock } from '@acklast/postgres';
+import { type CaseRun, LONG_LEASE_MS } from './case-run.js';
 import type { Place } from './harness.js';
-import { LONG_LEASE_MS, type Scene } from './scene.js';
 
 interface Outcome {
   readonly outcomeId: string;
@@ -17,14 +17,14 @@ interface Outcome {
  * accepts, and no other. Returns them in the order of their first arrival.
  */
 export async function expectOutcomes(
-  scene: Scene,
+  kit: CaseRun,
   destination: Place,
   announced: (outcome: string) => boolean = () => true,
 ): Promise<Outcome[]> {
-  const { database } = scene;
-  await scene.until('an empty outbox', async () => (await database.count('acklast.outbox')) === 0);
+  const { database } = kit;
+  await kit.until('an empty outbox', async () => (await database.count('acklast.outbox')) === 0);
   const arrived = new Map<string, Outcome>();
-  for (const { payload, key } of await readAll(scene, destination)) {
+  for (const { payload, key } of await readAll(kit, destination)) {
     const outcome: Outcome = JSON.parse(Buffer.from(payload ?? []).toString());
     const { eventId, holdId = eventId } = outcome;
     if (eventId.startsWith('import:')) continue;
@@ -33,7 +33,7 @@ export async function expectOutcomes(
     assert.deepEqual(outcome, first, `${eventId} has two different outcomes`);
     arrived.set(eventId, first);
   }
-  const { events } = await database.books();
+  const { events } = await database.snapshot();
   const due = new Map(
     events.filter(({ outcome }) => announced(outcome)).map((e) => [e.id, e.reason ?? e.outcome]),
   );
@@ -45,17 +45,17 @@ export async function expectOutcomes(
   return [...arrived.values()];
 }
 
-async function readAll(scene: Scene, place: Place): Promise<Delivery[]> {
+async function readAll(kit: CaseRun, place: Place): Promise<Delivery[]> {
   const all: Delivery[] = [];
   const stop = new AbortController();
   const none = { applied: 0, refused: 0, duplicates: 0, stored: 0, parked: [], blocked: undefined };
   let done = false;
   const reading = consume({
-    source: scene.adapter.source({ ...place, leaseMs: LONG_LEASE_MS }),
+    source: kit.adapter.source({ ...place, leaseMs: LONG_LEASE_MS }),
     defaultGroup: place.group,
     inbox: {
       limits: { messages: 1000, bytes: Infinity, weight: Infinity },
-      decode: (deliveries) => deliveries.map((d) => reject(d, { reason: 'invalid', detail: '' })),
+      decode: (deliveries) => deliveries.map((d) => toPark(d, { reason: 'invalid', detail: '' })),
       async settle(entries) {
         all.push(...entries.map(({ delivery }) => delivery));
         return { ...none, results: [], published: false, count: entries.length };
@@ -69,7 +69,7 @@ async function readAll(scene: Scene, place: Place): Promise<Delivery[]> {
   }).finally(() => {
     done = true;
   });
-  const waiting = scene.until('the outcomes to be read', () => done).finally(() => stop.abort());
+  const waiting = kit.until('the outcomes to be read', () => done).finally(() => stop.abort());
   await Promise.all([reading, waiting]);
   return all;
 }

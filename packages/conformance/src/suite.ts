@@ -1,3 +1,4 @@
+import { CaseRun } from './case-run.js';
 import { brokerCases } from './cases/broker.js';
 import { crashCases } from './cases/crashes.js';
 import { databaseCases } from './cases/database.js';
@@ -8,7 +9,6 @@ import { inputCases } from './cases/input.js';
 import { orderCases } from './cases/order.js';
 import { outboxCases } from './cases/outbox.js';
 import type { Harness } from './harness.js';
-import { Scene } from './scene.js';
 
 export interface ConformanceCase {
   readonly name: string;
@@ -36,10 +36,10 @@ export function conformanceCases(harness: Harness): ConformanceCase[] {
     .flatMap(([topic, casesFor]) =>
       casesFor(harness)
         .filter(({ when = true }) => when)
-        .map((script) => ({
-          name: `${topic}: ${script.name}`,
-          exclusive: script.exclusive ?? false,
-          run: () => Scene.play(harness, script),
+        .map((definition) => ({
+          name: `${topic}: ${definition.name}`,
+          exclusive: definition.exclusive ?? false,
+          run: () => CaseRun.play(harness, definition),
         })),
     )
     .sort((a, b) => Number(a.exclusive) - Number(b.exclusive));

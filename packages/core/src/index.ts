@@ -1,51 +1,83 @@
-export type * from './inbox/broker.js';
+export { serverAddressing } from './inbox/addressing.js';
+export type {
+  Adapter,
+  BrokerSettings,
+  Delivery,
+  Destination,
+  OutgoingMessage,
+  Publisher,
+  Role,
+  Roster,
+  Settled,
+  Source,
+  SourceContext,
+  SourceSettings,
+  Subscription,
+  TlsSettings,
+  TraceContext,
+  WorkerAdapter,
+} from './inbox/broker.js';
 export { Backoff, type Clock, withHeartbeat, withSignal } from './inbox/clock.js';
-export { type ConsumeOptions, consume } from './inbox/consume.js';
-export * from './inbox/errors.js';
-export * from './inbox/json.js';
-export * from './inbox/lifecycle.js';
+export { consume } from './inbox/consume.js';
+export {
+  BatchError,
+  describeError,
+  LeaseLostError,
+  PartlyConfirmedError,
+  SettingsError,
+  StaleReadError,
+  StoreError,
+} from './inbox/errors.js';
+export { Handling, STORED } from './inbox/handling.js';
+export { canonicalJson, parseJson, quoteLongIntegers, readJson } from './inbox/json.js';
 export { Mailbox, Wakeup } from './inbox/mailbox.js';
-export * from './inbox/message.js';
+export {
+  asRetry,
+  type Entry,
+  MAX_MESSAGE_BYTES,
+  type Message,
+  nameFlaw,
+  PARK_REASONS,
+  type Parked,
+  type ParkReason,
+  type Retry,
+  toPark,
+} from './inbox/message.js';
 export type { Observation, Observer } from './inbox/observer.js';
 export { BROKER_OPTIONS, refuseUnknownOptions } from './inbox/options.js';
 export { poll } from './inbox/poll.js';
 export { connectOnDemand, type PublisherConnection } from './inbox/publisher.js';
 export { type Outbox, type OutboxPage, relay } from './inbox/relay.js';
-export { type RosterStore, Tenure } from './inbox/roster.js';
+export { Requests } from './inbox/requests.js';
+export {
+  APPLIED,
+  type Applied,
+  type Failed,
+  type Handled,
+  type Marker,
+  type Refused,
+  type Result,
+} from './inbox/result.js';
+export {
+  afterCrashes,
+  amongSuspects,
+  delayAfter,
+  type RetryPolicy,
+  type Suspicion,
+  suspectsAtOnce,
+} from './inbox/retry.js';
+export { type RosterStore, WorkerRoster } from './inbox/roster.js';
 export { parseServerUrl, type ServerUrl } from './inbox/server-url.js';
 export { settleIn } from './inbox/settle.js';
-export { Settler } from './inbox/settler.js';
-export type * from './inbox/store.js';
-export { differingFields, ID_IS_TAKEN, type Marker } from './inbox/triage.js';
+export { Settler, type SettlerOptions } from './inbox/settler.js';
+export type {
+  BatchResult,
+  Blocked,
+  Handler,
+  Inbox,
+  InboxTransaction,
+  OutboxMessage,
+  OutboxWriter,
+} from './inbox/store.js';
+export { differingFields, ID_IS_TAKEN } from './inbox/triage.js';
 export { isJsonInString, JSON_IN_A_STRING } from './inbox/wrappers.js';
-export { announce } from './stock/announce.js';
-export * from './stock/books.js';
-export { decideImport, type ImportMode, type RefusalPolicy } from './stock/decide.js';
-export { decodeStockEvent, publishKey } from './stock/decode.js';
-export {
-  byRow,
-  type Line,
-  type LineInput,
-  linesJson,
-  rowKey,
-  type StockEvent,
-  toLine,
-} from './stock/event.js';
-export * from './stock/handler.js';
-export { likenessOf } from './stock/look-alikes.js';
-export {
-  DEFAULT_LOCATION,
-  jsonSchemas,
-  MAX_LINES,
-  MAX_UNITS,
-  type Outcome,
-  type RefusalReason,
-} from './stock/schemas.js';
-export {
-  type Aliases,
-  aliasProblem,
-  fold,
-  MEANINGS,
-  type Meaning,
-  NO_ALIASES,
-} from './stock/spelling.js';

@@ -1,6 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { BatchError, consume, Mailbox, SettingsError, StoreError } from '../src/index.js';
+import { consume } from '../src/inbox/consume.js';
+import { BatchError, SettingsError, StoreError } from '../src/inbox/errors.js';
+import { Mailbox } from '../src/inbox/mailbox.js';
 
 const clock = { now: () => 0, random: () => 0, turn: setImmediate, sleep: () => setImmediate() };
 

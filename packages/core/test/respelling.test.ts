@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decodeStockEvent } from '../src/index.js';
+import { decodeStockEvent } from '../src/stock/decode.js';
 
 const SEEDED = { seed: 2027, numRuns: 1500 };
 const FIELDS = ['type', 'holdId', 'ttlSeconds', 'expected', 'lines', 'sku', 'units', 'location'];

@@ -1,6 +1,7 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
-import { decodeStockEvent, jsonSchemas } from '../src/index.js';
+import { decodeStockEvent } from '../src/stock/decode.js';
+import { jsonSchemas } from '../src/stock/schemas.js';
 
 // After a change to the core's schemas, `npx vitest run -u` writes these files again.
 test.for(['event', 'outcome'])(
@@ -35,5 +36,5 @@ test.for([
   const event = { eventId: 'e', ...fields };
   expect(accepts(event)).toBe(valid);
   const { kind } = decodeStockEvent({ payload: Buffer.from(JSON.stringify(event)) });
-  expect(kind).toBe(valid ? 'message' : 'rejection');
+  expect(kind).toBe(valid ? 'message' : 'parked');
 });

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { aliasProblem, decodeStockEvent, fold, publishKey } from '../src/index.js';
+import { decodeStockEvent, publishKey } from '../src/stock/decode.js';
+import { aliasProblem, fold } from '../src/stock/spelling.js';
 
 function decode(message, aliases = {}) {
   const text = typeof message === 'string' || message instanceof Uint8Array;

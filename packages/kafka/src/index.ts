@@ -1,13 +1,14 @@
-import type { Adapter } from '@acklast/core';
+import { serverAddressing, type WorkerAdapter } from '@acklast/core';
 import { kafkaPublisher } from './publisher/publisher.js';
-import { SCHEMES } from './settings.js';
+import { DEFAULT_PORT, SCHEMES } from './settings.js';
 import { kafkaSource } from './source/source.js';
 
 export type { BearerToken, TokenCallback } from './protocol/bearer.js';
 export type { KafkaSettings } from './settings.js';
 export { kafkaPublisher, kafkaSource };
 
-export const kafkaAdapter: Adapter = {
+export const kafkaAdapter: WorkerAdapter = {
+  ...serverAddressing('kafka', { kafka: DEFAULT_PORT, kafkas: DEFAULT_PORT }),
   schemes: SCHEMES,
   source: kafkaSource,
   publisher: kafkaPublisher,

@@ -15,7 +15,7 @@ import type { Address, Sasl } from './protocol/kafkajs.js';
 export const SCHEMES = ['kafka', 'kafkas'];
 const URL_OPTIONS = ['sasl', 'partitions'];
 const MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', OAUTHBEARER];
-const DEFAULT_PORT = 9092;
+export const DEFAULT_PORT = 9092;
 const DEFAULT_PARTITIONS = 6;
 
 /** What Kafka adds to the settings of every broker. */
@@ -74,7 +74,7 @@ export function positive(setting: string, value: number): number {
 
 function parseSasl(
   url: ServerUrl,
-  { token, password = url.password }: BrokerSettings & KafkaSettings,
+  { token, readPassword, password = url.password }: BrokerSettings & KafkaSettings,
   description: string,
 ): Sasl | undefined {
   const { user, query } = url;
@@ -87,7 +87,7 @@ function parseSasl(
     throw new SettingsError(`token must be a function, and goes only with ?sasl=${OAUTHBEARER}`);
   }
   if (mechanism === OAUTHBEARER) {
-    const source = token ?? password;
+    const source = token ?? readPassword ?? password;
     if (source) return bearerLogin(source, description);
     throw new SettingsError('An OAuth login needs a token callback, or a token as the password');
   }

@@ -21,7 +21,7 @@ import { connectError, requestError } from './errors.js';
 import { addressOf, firstToGreet, type Host, knownHosts, learnHosts } from './hosts.js';
 import { checkSubject } from './names.js';
 
-const DEFAULT_PORT = 4222;
+export const DEFAULT_PORT = 4222;
 const REPLY_TIMEOUT_MS = 5_000;
 
 export interface Link {
@@ -40,7 +40,7 @@ export interface Endpoint {
 
 /** Checks the settings, and does no I/O. */
 export function natsEndpoint(settings: BrokerSettings): Endpoint {
-  refuseUnknownOptions('the NATS adapter', settings, BROKER_OPTIONS);
+  refuseUnknownOptions('the NATS adapter', settings, [...BROKER_OPTIONS, 'credentials']);
   const url = parseServerUrl(settings.url, 'The broker URL');
   if (url.scheme !== 'nats' && url.scheme !== 'tls') {
     throw new SettingsError(`a NATS URL starts with nats:// or tls://, not ${url.scheme}://`);

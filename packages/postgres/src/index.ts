@@ -1,38 +1,70 @@
+export { systemClock, within } from './clock.js';
+export { connectDatabase, type OwnDatabase } from './database/connection/connect.js';
+export { passingFault, sqlState } from './database/faults.js';
+export { migrate, requireSchema } from './database/migrate.js';
+export { planAfter, planMigrations, printMigrations } from './database/migration-plan.js';
+export { type AnyPool, type Database, databaseOf } from './database/port.js';
 export {
-  type Observation,
-  type Publisher,
-  SettingsError,
-  type Source,
-  StoreError,
-} from '@acklast/core';
-export { systemClock } from './clock.js';
+  checkSchemaName,
+  DEFAULT_SCHEMA_NAME,
+  type Migration,
+  type Schema,
+  type SchemaPart,
+} from './database/schema.js';
+export { mendSequences } from './database/sequences.js';
 export {
-  connectDatabase,
-  type DatabaseSettings,
-  type OwnDatabase,
-} from './database/connection/connect.js';
-export { migrate, pendingMigrations } from './database/migrate.js';
+  DEFAULT_TIMEOUT_MS,
+  DURABLE,
+  LONG_TIMEOUT_MS,
+  rows,
+  run,
+  Session,
+  transaction,
+  withSession,
+} from './database/session.js';
+export { integers, Statement, sql, storable, texts } from './database/sql.js';
+export type { Write } from './database/writes.js';
+export { Attempts } from './inbox/attempts.js';
 export {
-  type AnyPool,
-  type Connection,
-  type Database,
-  databaseOf,
-  type QueryResult,
-} from './database/port.js';
-export type { Destination } from './inbox/outbox.js';
-export * from './inbox/parked.js';
-export { STOCK } from './inbox/registry.js';
-export type { RetryOptions, RetryResult, RetryResults } from './inbox/retry.js';
-export { type RunControls, whenReachable } from './inbox/run.js';
-export { createInbox } from './library/create-inbox.js';
-export { HandlerMisuseError } from './library/failure.js';
-export { InvalidMessageError } from './library/receive.js';
-export type * from './library/types.js';
-export * from './repair.js';
-export * from './status.js';
-export * from './stock/aliases.js';
-export * from './stock/audit.js';
-export * from './stock/destination.js';
-export * from './stock/import.js';
-export * from './stock/ledger.js';
-export * from './stock/queries.js';
+  ensureDestination,
+  getDestination,
+  KEEP_DESTINATION,
+  setDestination,
+} from './inbox/destination.js';
+export { deliveryOf } from './inbox/envelope.js';
+export { type Claimed, claim, oustExpired, pardon, renewLeases, takeOver } from './inbox/leases.js';
+export { openOutbox } from './inbox/outbox.js';
+export {
+  discardParked,
+  listParked,
+  type ParkedMessage,
+  type ParkedSummary,
+  showParked,
+} from './inbox/parked.js';
+export { fingerprint } from './inbox/parking.js';
+export { busyKeys, isDrained } from './inbox/pending.js';
+export { inboxId, registerInbox } from './inbox/registry.js';
+export {
+  declineRetries,
+  findRetryable,
+  loadToRetry,
+  requestedRetries,
+  requestRetries,
+  type ToRetry,
+} from './inbox/retries.js';
+export { rosterStore } from './inbox/roster.js';
+export {
+  type ActivityPoint,
+  activity,
+  type Blocker,
+  type EventLookup,
+  type EventRecord,
+  findBlocker,
+  type InboxStatus,
+  inboxStatus,
+  lookUpEvent,
+} from './inbox/status.js';
+export { Store } from './inbox/store.js';
+export { tidy } from './inbox/tidy.js';
+export { type Opening, open, Transaction } from './inbox/transaction.js';
+export { INBOX_SCHEMA } from './migrations/inbox-schema.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { service, startPgBouncer } from '@acklast/servers';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { connectDatabase } from '../src/index.js';
+import { connectDatabase } from '../src/database/connection/connect.js';
 
 test("the workers' pool outlives more broken connections than it has slots", async () => {
   const url = new URL(await service('postgres'));

@@ -1,6 +1,7 @@
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { SettingsError } from '@acklast/core';
 import {
   type Certificates,
   createCertificates,
@@ -20,9 +21,9 @@ import {
   test,
   vi,
 } from 'vitest';
+import { connectDatabase } from '../src/database/connection/connect.js';
 import { rows } from '../src/database/session.js';
 import { sql } from '../src/database/sql.js';
-import { connectDatabase, SettingsError } from '../src/index.js';
 
 /** Offers TLS and a Unix socket, and takes plain text too. */
 let server: Server;

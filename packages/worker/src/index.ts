@@ -8,5 +8,5 @@ export {
   resolveBroker,
 } from './settings/broker.js';
 export { addDatabaseOptions, type DatabaseFlags, resolveDatabase } from './settings/database.js';
-export { describeDestination, destinationOf } from './settings/destination.js';
+export { describeDestination } from './settings/destination.js';
 export { wholeNumber } from './settings/options.js';

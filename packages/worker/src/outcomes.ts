@@ -1,20 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type BrokerSettings, type Observer, type Publisher, SettingsError } from '@acklast/core';
+import { type Destination, type Observer, type Publisher, SettingsError } from '@acklast/core';
 import {
   type Database,
-  type Destination,
   ensureDestination,
   getDestination,
-} from '@acklast/postgres';
+  type InboxProgram,
+} from '@acklast/inbox/runtime';
 import type { Broker } from './settings/broker.js';
-import {
-  describeDestination,
-  destinationOf,
-  feedsSource,
-  publisherSettings,
-  sameBroker,
-  sameDestination,
-} from './settings/destination.js';
+import { describeDestination, isOnBroker } from './settings/destination.js';
 
 /** How long the start waits to hear whether the destination turns this worker's settings down. */
 const TRIAL_MS = 3000;
@@ -24,11 +17,12 @@ export interface OutcomesOptions {
   readonly name: string | undefined;
   /** The brokers that this worker has a login for. */
   readonly brokers: readonly [Broker, ...Broker[]];
-  readonly source: BrokerSettings;
+  readonly source: Broker;
+  readonly program: InboxProgram;
   readonly observe: Observer;
 }
 
-/** Keeps this worker's publisher pointed at the destination that the ledger remembers. */
+/** Keeps this worker's publisher pointed at the destination that the database remembers. */
 export class Outcomes {
   readonly #options: OutcomesOptions;
   readonly #wanted: Destination | undefined;
@@ -37,7 +31,10 @@ export class Outcomes {
   constructor(options: OutcomesOptions) {
     const { name, brokers } = options;
     this.#options = options;
-    this.#wanted = name === undefined ? undefined : destinationOf(brokers[0].settings.url, name);
+    this.#wanted =
+      name === undefined
+        ? undefined
+        : brokers[0].adapter.destination(brokers[0].settings.url, name);
     // Making a publisher does no I/O, but checks its settings before anything is waited for.
     if (this.#wanted) this.#makePublisher(this.#wanted);
   }
@@ -45,12 +42,13 @@ export class Outcomes {
   /** Turns outcomes on if this worker names a destination. Safe to repeat after a database fault. */
   async start(database: Database): Promise<Destination | null> {
     const wanted = this.#wanted;
-    let destination = await getDestination(database);
+    const inbox = this.#options.program.name;
+    let destination = await getDestination(database, inbox);
     if (wanted) {
-      if (destination) refuseAnother(destination, wanted);
+      if (destination) this.#refuseAnother(destination, wanted);
       await this.#tryOut(wanted);
-      destination = await ensureDestination(database, wanted);
-      refuseAnother(destination, wanted);
+      destination = await ensureDestination(database, inbox, wanted);
+      this.#refuseAnother(destination, wanted);
     }
     if (destination) {
       this.#refuseLoop(destination);
@@ -82,22 +80,37 @@ export class Outcomes {
 
   #makePublisher(destination: Destination): Publisher {
     this.#refuseLoop(destination);
-    const broker = this.#options.brokers.find(({ settings }) =>
-      sameBroker(settings.url, destination.broker),
-    );
+    const broker = this.#options.brokers.find((each) => isOnBroker(destination, each));
     if (!broker) throw new SettingsError('that is another broker; give it as --outcomes-broker');
-    return broker.adapter.publisher(publisherSettings(broker.settings, destination));
+    const { adapter, settings } = broker;
+    const { name } = destination;
+    return adapter.publisher({ ...settings, name, url: adapter.publisherUrl(settings.url, name) });
   }
 
   #refuseLoop(destination: Destination): void {
-    if (!feedsSource(destination, this.#options.source)) return;
+    const { source } = this.#options;
+    if (
+      !isOnBroker(destination, source) ||
+      !source.adapter.consumes(source.settings, destination.name)
+    )
+      return;
     throw new SettingsError(
       `outcomes cannot go to ${describeDestination(destination)}, which is this worker's own ` +
         'source; give one of the two another name',
     );
   }
 
-  /** A wrong password stops the start before the ledger remembers anything. An outage does not. */
+  #refuseAnother(remembered: Destination, wanted: Destination): void {
+    const { brokers, program } = this.#options;
+    if (remembered.name === wanted.name && isOnBroker(remembered, brokers[0])) return;
+    throw new SettingsError(
+      `this ${program.title} sends outcomes to ${describeDestination(remembered)}, not to ` +
+        `${describeDestination(wanted)}; leave out --outcomes, or move them with ` +
+        '`acklast outcomes set NAME --broker URL`',
+    );
+  }
+
+  /** A wrong password stops the start before the database remembers anything. An outage does not. */
   async #tryOut(destination: Destination): Promise<void> {
     const publisher = this.#makePublisher(destination);
     const connected = publisher.publish([]).finally(() => void publisher.close());
@@ -108,13 +121,4 @@ export class Outcomes {
       this.#options.observe({ type: 'fault', part: 'outbox', error });
     }
   }
-}
-
-function refuseAnother(remembered: Destination, wanted: Destination): void {
-  if (sameDestination(remembered, wanted)) return;
-  throw new SettingsError(
-    `this ledger sends outcomes to ${describeDestination(remembered)}, not to ` +
-      `${describeDestination(wanted)}; leave out --outcomes, or move them with ` +
-      '`acklast outcomes set NAME --broker URL`',
-  );
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { RunControls } from '@acklast/postgres';
+import type { RunControls } from '@acklast/inbox/runtime';
 
 export type Shutdown = Pick<RunControls, 'stop' | 'abandon'>;
 

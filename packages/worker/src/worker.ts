@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import type { Observer } from '@acklast/core';
-import { migrate, runLedger, whenReachable } from '@acklast/postgres';
+import { type InboxProgram, migrate, whenReachable } from '@acklast/inbox/runtime';
+import { Option } from 'commander';
 import { createLogger, Reporter } from './observe/log.js';
 import { Tracing } from './observe/tracing.js';
 import { Outcomes } from './outcomes.js';
-import { type Adapters, type Broker, brokerKind, resolveBroker } from './settings/broker.js';
+import { type Adapters, type Broker, resolveBroker } from './settings/broker.js';
 import { hasConnectionFlags } from './settings/connection.js';
 import type { ConsumeFlags } from './settings/consume.js';
 import { resolveDatabase } from './settings/database.js';
@@ -16,13 +17,19 @@ const CLOSE_MS = 1000;
 /** Left alone, V8 lets a busy heap grow to four times what is live before it collects. */
 const HEAP_GROWTH_PERCENT = 120;
 
-/** Checks every setting that it can without a server, then runs the ledger until it is stopped. */
+/** Checks every setting that it can without a server, then runs the inbox until it is stopped. */
 export async function runWorker(
+  program: InboxProgram,
   flags: ConsumeFlags,
   adapters: Adapters,
   shutdown: Shutdown,
 ): Promise<void> {
-  const { group, from, prefetch, leaseMs, onRefusal, batchSize, untilIdle, listen } = flags;
+  const { group, from, prefetch, leaseMs, batchSize, untilIdle, listen } = flags;
+  const choices = Object.fromEntries(
+    program.choices
+      .map(([flag]) => new Option(flag).attributeName())
+      .map((name) => [name, Reflect.get(flags, name)]),
+  );
   const { stop } = shutdown;
   setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
   const database = resolveDatabase(flags);
@@ -34,7 +41,7 @@ export async function runWorker(
 
   const log = createLogger(flags.logLevel);
   const reporter = new Reporter(log);
-  const tracing = new Tracing(brokerKind(broker.settings.url), flags.source);
+  const tracing = new Tracing(broker.adapter.system, flags.source);
   const observe: Observer = (observation) => {
     reporter.observe(observation);
     tracing.observe(observation);
@@ -43,26 +50,31 @@ export async function runWorker(
   const outcomes = new Outcomes({
     name: flags.outcomes,
     brokers,
-    source: broker.settings,
+    source: broker,
+    program,
     observe,
   });
   const monitor =
-    listen && (await (await import('./observe/monitor.js')).startMonitor(listen, database, stop));
+    listen &&
+    (await (
+      await import('./observe/monitor.js')
+    ).startMonitor(listen, database, program.name, stop));
   if (monitor) log.info({ url: monitor.url }, 'listening');
   stop.addEventListener('abort', () => log.info({ signal: stop.reason }, 'stopping'));
 
   async function start(): Promise<void> {
-    const migrations = await migrate(database);
+    const migrations = await migrate(database, program.schema, flags);
     const destination = await outcomes.start(database);
     log.info(
-      { database: database.description, group, onRefusal, migrations, outcomes: destination },
-      'ledger open',
+      { database: database.description, group, ...choices, migrations, outcomes: destination },
+      `${program.title} open`,
     );
   }
 
   try {
     if (await whenReachable(start, { observe, stop })) {
-      await runLedger({
+      await program.run({
+        ...choices,
         ...shutdown,
         database,
         source: tracing.source(monitor?.watch(source) ?? source),
@@ -70,7 +82,6 @@ export async function runWorker(
           const publisher = outcomes.publisherFor(destination);
           return publisher && tracing.publisher(publisher, destination.name);
         },
-        onRefusal,
         batchSize,
         untilIdle,
         observe,

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { STOCK } from '@acklast/ledger';
 import { getDestination, setDestination } from '@acklast/postgres';
 import { service, startServer, uniqueName, waitFor } from '@acklast/servers';
 import { expect, test } from 'vitest';
@@ -22,7 +23,7 @@ test('the destination is remembered, defended, and followed when it changes', as
     { eventId: 'a', outcome: 'applied' },
   ]);
   await waitFor(async () => (await worker.metrics()).acklast_outbox_backlog === 0);
-  await setDestination(database, destinationOf(broker.url, second));
+  await setDestination(database, STOCK, destinationOf(broker.url, second));
   await send(reserve('b', 99));
   expect(await read('nats', { ...broker, name: second }, 1)).toMatchObject([
     { eventId: 'b', outcome: 'refused' },
@@ -35,7 +36,7 @@ test('outcomes go to another kind of broker, whose login is not stored', async (
   const run = (...args: string[]) =>
     launch(context, 'any', ['--outcomes-broker', amqp.url, '--until-idle', ...args], env).exited;
   expect((await run('--outcomes', amqp.name)).code).toBe(0);
-  expect(await getDestination(database)).toEqual({
+  expect(await getDestination(database, STOCK)).toEqual({
     broker: `amqp://${new URL(amqp.url).host}`,
     name: amqp.name,
   });

@@ -7,8 +7,9 @@ import { fileURLToPath } from 'node:url';
 import { amqpAdapter } from '@acklast/amqp';
 import type { BrokerSettings, TraceContext } from '@acklast/core';
 import { kafkaAdapter } from '@acklast/kafka';
+import { importStock, LEDGER_SCHEMA } from '@acklast/ledger';
 import { natsAdapter } from '@acklast/nats';
-import { connectDatabase, importStock, migrate } from '@acklast/postgres';
+import { connectDatabase, migrate } from '@acklast/postgres';
 import { createDatabase, service, uniqueName, waitFor } from '@acklast/servers';
 import pg from 'pg';
 import type { TestContext } from 'vitest';
@@ -134,7 +135,7 @@ export async function shop(
     await database.close();
     if (!servers.postgres) await drop();
   });
-  await migrate(database);
+  await migrate(database, LEDGER_SCHEMA);
   const addTea = (units: number) =>
     importStock(database, [{ line: 1, sku: 'tea', units }], { mode: 'add' });
   await addTea(10);

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Point } from '@acklast/conformance';
 import type { Server } from '@acklast/servers';
-import type { Lane, Seat } from './lane.js';
+import type { Deployment, Seat } from './deployment.js';
 import type { Ledger } from './ledger.js';
 import type { Random } from './random.js';
 import type { Postgres } from './servers.js';
 
 export interface Target {
   readonly fault: Fault;
-  readonly lane: Lane;
+  readonly deployment: Deployment;
   readonly seat: Seat;
   readonly ledger: Ledger;
   readonly postgres: Postgres;
@@ -40,19 +40,19 @@ const NODES = 3;
 const KINDS = {
   kill: {
     share: [40, 36],
-    async strike({ lane, seat }) {
+    async strike({ deployment, seat }) {
       await seat.worker.kill();
-      seat.worker = lane.start(seat);
+      seat.worker = deployment.start(seat);
       return {};
     },
   },
   pause: {
     share: [10, 6],
-    async strike({ lane, seat: { worker } }) {
+    async strike({ deployment, seat: { worker } }) {
       worker.signal('SIGSTOP');
       const resume = async (): Promise<void> => worker.signal('SIGCONT');
       const repair = (): Promise<void> => sleep(MIN_PAUSE_MS);
-      if (lane.seats.length === 1) return { repair: () => repair().then(resume) };
+      if (deployment.seats.length === 1) return { repair: () => repair().then(resume) };
       return { repair, restore: resume };
     },
   },
@@ -63,8 +63,8 @@ const KINDS = {
   'broker restart': {
     share: [2, 0],
     onServer: true,
-    async strike({ lane }) {
-      const server = lane.cluster.nodes[0] as Server;
+    async strike({ deployment }) {
+      const server = deployment.cluster.nodes[0] as Server;
       await server.kill();
       return { repair: server.start };
     },
@@ -90,18 +90,18 @@ const KINDS = {
   'killed coordinator': {
     share: [0, 3],
     onServer: true,
-    strike: ({ lane, seat }) => lane.coordinator(seat).then(kill),
+    strike: ({ deployment, seat }) => deployment.coordinator(seat).then(kill),
   },
   'frozen coordinator': {
     share: [0, 2],
     onServer: true,
-    strike: ({ lane, seat }) => lane.coordinator(seat).then(freeze),
+    strike: ({ deployment, seat }) => deployment.coordinator(seat).then(freeze),
   },
   'rolling restart': {
     share: [0, 1],
     onServer: true,
-    async strike({ lane, fault }) {
-      const node = lane.cluster.nodes[fault.step] as Server;
+    async strike({ deployment, fault }) {
+      const node = deployment.cluster.nodes[fault.step] as Server;
       await node.stop();
       return { restore: node.start };
     },
@@ -113,8 +113,8 @@ async function killPrimary({ postgres }: Target): Promise<Aftermath> {
   return { repair: () => postgres.failOver() };
 }
 
-function leader({ lane, fault }: Target): Promise<Server> {
-  return lane.leader({ ofOutcomes: RELAY_POINTS.includes(fault.point) });
+function leader({ deployment, fault }: Target): Promise<Server> {
+  return deployment.leader({ ofOutcomes: RELAY_POINTS.includes(fault.point) });
 }
 
 async function kill(node: Server): Promise<Aftermath> {

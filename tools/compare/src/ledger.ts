@@ -1,5 +1,6 @@
 import type { BrokerSettings } from '@acklast/core';
-import { connectDatabase, importStock, migrate, setDestination } from '@acklast/postgres';
+import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger';
+import { connectDatabase, migrate, setDestination } from '@acklast/postgres';
 import pg from 'pg';
 import { eventId, SKUS, type Workload } from './workload.js';
 
@@ -26,10 +27,11 @@ export class Ledger {
   async prepare({ stockPerSku: units }: Workload, outcomes?: BrokerSettings): Promise<void> {
     const database = connectDatabase({ url: this.#primaryUrl() });
     try {
-      await migrate(database);
+      await migrate(database, LEDGER_SCHEMA);
       const stock = SKUS.map((sku, line) => ({ sku, units, line }));
       await importStock(database, stock);
-      if (outcomes) await setDestination(database, { broker: outcomes.url, name: outcomes.name });
+      if (outcomes)
+        await setDestination(database, STOCK, { broker: outcomes.url, name: outcomes.name });
     } finally {
       await database.close();
     }

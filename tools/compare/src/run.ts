@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerProcess } from '@acklast/conformance';
 import type { Cluster } from '@acklast/servers';
+import { Deployment, type Seat } from './deployment.js';
 import { describeFault, type Fault, isOnServer, planFaults, strike } from './faults.js';
-import { Lane, type Seat } from './lane.js';
 import { Ledger, type Tally } from './ledger.js';
 import { OutcomeCheck, readOutcomes } from './outcomes.js';
 import { Random } from './random.js';
@@ -53,29 +53,29 @@ export async function run(
   const random = new Random(settings.seed);
   const faults = planFaults(random, settings.faults, settings.cluster);
   const ledger = new Ledger(() => postgres.primary().url);
-  const lanes = [...brokers].map(
-    ([kind, at]) => new Lane(kind, at, postgres.url, settings.cluster),
+  const deployments = [...brokers].map(
+    ([kind, at]) => new Deployment(kind, at, postgres.url, settings.cluster),
   );
-  const [first] = lanes as [Lane];
-  const traffic = new Traffic(workload, lanes);
+  const [first] = deployments as [Deployment];
+  const traffic = new Traffic(workload, deployments);
   const recoveriesMs: number[] = [];
   let stalls = 0;
   /** A node comes back while the workers' faults go on. */
   let restored: Promise<unknown> = Promise.resolve();
 
   async function expectFlow(what: string, hasFlowed: () => Promise<boolean>): Promise<void> {
-    if (stalls > 0 || (await poll(lanes, 50, hasFlowed))) return;
+    if (stalls > 0 || (await poll(deployments, 50, hasFlowed))) return;
     stalls++;
-    const reported = lanes.map((lane) => lane.complaints()).join('');
+    const reported = deployments.map((deployment) => deployment.complaints()).join('');
     say(`stalled, waiting for ${what}. Last errors:${reported}`);
   }
 
   async function inflict(fault: Fault, from: number, to: number): Promise<void> {
     const name = describeFault(fault);
-    const lane = random.pick(lanes);
-    const seat = await nextVictim(lane, fault);
-    for (const other of lane.seats) if (other !== seat) other.worker.proceed();
-    const { repair, restore } = await strike({ fault, lane, seat, ledger, postgres });
+    const deployment = random.pick(deployments);
+    const seat = await nextVictim(deployment, fault);
+    for (const other of deployment.seats) if (other !== seat) other.worker.proceed();
+    const { repair, restore } = await strike({ fault, deployment, seat, ledger, postgres });
     seat.worker.proceed();
 
     const struckAt = performance.now();
@@ -87,13 +87,14 @@ export async function run(
     say(`${from} events, ${name}, recovered in ${(ms / 1000).toFixed(1)} s`);
 
     const restoring = restore?.();
-    if (isOnServer(fault)) restored = Promise.resolve(restoring).then(() => lane.cluster.healthy());
+    if (isOnServer(fault))
+      restored = Promise.resolve(restoring).then(() => deployment.cluster.healthy());
     restored.catch(() => undefined); // Awaited before the next fault of a server.
   }
 
   try {
     await ledger.prepare(workload, first.outcomes);
-    await Promise.all(lanes.map((lane) => lane.open(settings.workers)));
+    await Promise.all(deployments.map((deployment) => deployment.open(settings.workers)));
     const startedAt = performance.now();
     const slices = Math.max(faults.length, Math.ceil(settings.events / MAX_SLICE_EVENTS));
     let dealt = 0;
@@ -113,10 +114,10 @@ export async function run(
     }
     const elapsedMs = performance.now() - startedAt;
     say('counting');
-    await Promise.all(lanes.map((lane) => lane.drain()));
+    await Promise.all(deployments.map((deployment) => deployment.drain()));
 
-    const workers = lanes.flatMap((lane) => lane.workers);
-    const confirmed = sum(lanes, ({ producer }) => producer.confirmed);
+    const workers = deployments.flatMap((deployment) => deployment.workers);
+    const confirmed = sum(deployments, ({ producer }) => producer.confirmed);
     const [tally, wrongOutcomes] = await Promise.all([
       ledger.tally(workload),
       countWrongOutcomes(first, workload),
@@ -134,37 +135,42 @@ export async function run(
       elapsedMs,
     };
   } finally {
-    await Promise.all(lanes.map((lane) => lane.close()));
+    await Promise.all(deployments.map((deployment) => deployment.close()));
     await ledger.close();
   }
 }
 
-async function countWrongOutcomes(lane: Lane, { events }: Workload): Promise<number | undefined> {
-  if (!lane.outcomes) return undefined;
+async function countWrongOutcomes(
+  deployment: Deployment,
+  { events }: Workload,
+): Promise<number | undefined> {
+  if (!deployment.outcomes) return undefined;
   const check = new OutcomeCheck(events);
-  await readOutcomes(BROKERS[lane.kind].adapter.source(lane.outcomes), check);
+  await readOutcomes(BROKERS[deployment.kind].adapter.source(deployment.outcomes), check);
   return check.wrong;
 }
 
-/** The first of the lane's workers to reach the fault's point, so that every fault meets work. */
-async function nextVictim(lane: Lane, { point }: Fault): Promise<Seat> {
-  const before = new Map(lane.seats.map(({ worker }) => [worker, worker.received]));
-  for (const { worker } of lane.seats) worker.proceed(point);
+/** The first of the deployment's workers to reach the fault's point, so that every fault meets work. */
+async function nextVictim(deployment: Deployment, { point }: Fault): Promise<Seat> {
+  const before = new Map(deployment.seats.map(({ worker }) => [worker, worker.received]));
+  for (const { worker } of deployment.seats) worker.proceed(point);
   const isThere = (worker: WorkerProcess): boolean =>
     point ? worker.heldAt === point : worker.received !== before.get(worker);
-  const seat = await poll([lane], 2, () => lane.seats.find(({ worker }) => isThere(worker)));
+  const seat = await poll([deployment], 2, () =>
+    deployment.seats.find(({ worker }) => isThere(worker)),
+  );
   if (seat) return seat;
-  throw new Error(`no worker took a message. Last errors:${lane.complaints()}`);
+  throw new Error(`no worker took a message. Last errors:${deployment.complaints()}`);
 }
 
 /** Finer than `waitFor`, since the wait is being timed. Undefined when patience runs out. */
 async function poll<T>(
-  lanes: readonly Lane[],
+  deployments: readonly Deployment[],
   everyMs: number,
   look: () => T | Promise<T>,
 ): Promise<T | undefined> {
   for (const end = performance.now() + PATIENCE_MS; performance.now() < end; await sleep(everyMs)) {
-    for (const lane of lanes) lane.checkWorkers();
+    for (const deployment of deployments) deployment.checkWorkers();
     const found = await look();
     if (found) return found;
   }

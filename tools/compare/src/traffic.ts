@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Lane } from './lane.js';
+import type { Deployment } from './deployment.js';
 import type { Workload } from './workload.js';
 
 const CALL_EVENTS = 2500;
@@ -7,21 +7,21 @@ const TICK_MS = 100;
 /** A slowed flow sends half of what it has in this many ticks, and the rest ever more thinly. */
 const HALF_TICKS = 20;
 
-/** Sends the workload through every lane. An `end` is the serial number to stop before. */
+/** Sends the workload through every deployment. An `end` is the serial number to stop before. */
 export class Traffic {
   readonly #workload: Workload;
-  readonly #lanes: readonly Lane[];
+  readonly #deployments: readonly Deployment[];
 
-  constructor(workload: Workload, lanes: readonly Lane[]) {
+  constructor(workload: Workload, deployments: readonly Deployment[]) {
     this.#workload = workload;
-    this.#lanes = lanes;
+    this.#deployments = deployments;
   }
 
   /** As fast as the brokers confirm. */
   async sendUpTo(end: number): Promise<void> {
     while (this.#workload.events < end) {
       const messages = this.#workload.next(Math.min(CALL_EVENTS, end - this.#workload.events));
-      await Promise.all(this.#lanes.map(({ producer }) => producer.send(messages)));
+      await Promise.all(this.#deployments.map(({ producer }) => producer.send(messages)));
     }
   }
 

@@ -1,4 +1,5 @@
-import { connectDatabase, stockInbox } from '@acklast/postgres';
+import { stockInbox } from '@acklast/ledger';
+import { connectDatabase } from '@acklast/postgres';
 import { createDatabase } from '@acklast/servers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Ledger } from '../src/ledger.js';

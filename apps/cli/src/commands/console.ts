@@ -4,7 +4,7 @@ import { SettingsError } from '@acklast/core';
 import { addDatabaseOptions, type DatabaseFlags, wholeNumber } from '@acklast/worker';
 import { Command, Option } from 'commander';
 import { print } from '../output/terminal.js';
-import { reading } from './shared.js';
+import { readingAny } from './shared.js';
 
 interface ConsoleFlags extends DatabaseFlags {
   readonly host: string;
@@ -41,7 +41,7 @@ export function consoleCommand(): Command {
 async function serve(flags: ConsoleFlags): Promise<void> {
   const { startConsole } = await import('@acklast/console');
   const token = await readToken(flags.tokenFile);
-  await reading(flags, async (database) => {
+  await readingAny(flags, async (database) => {
     const server = await startConsole({ database, host: flags.host, port: flags.port, token });
     const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
     await print(`The console is at ${server.url}`);

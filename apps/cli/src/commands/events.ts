@@ -1,9 +1,10 @@
-import { type EventLookup, type EventRecord, refuseEvent, showEvent } from '@acklast/postgres';
+import { type LedgerRecord, refuseEvent, showEvent } from '@acklast/ledger';
+import type { EventLookup } from '@acklast/postgres';
 import { Command } from 'commander';
 import { fields, indented, table, time } from '../output/table.js';
 import { printResult } from '../output/terminal.js';
 import { PARKED_COLUMNS } from './parked-selection.js';
-import { type CommonFlags, ledgerName, reading, withCommonOptions, writing } from './shared.js';
+import { type CommonFlags, ledgerName, readingAny, withCommonOptions, writing } from './shared.js';
 import { describeBlocker } from './status.js';
 
 export function eventsCommand(): Command {
@@ -20,7 +21,7 @@ export function eventsCommand(): Command {
 }
 
 async function printEvent(eventId: string, flags: CommonFlags): Promise<void> {
-  const lookup = await reading(flags, (database) => showEvent(database, eventId));
+  const lookup = await readingAny(flags, (database) => showEvent(database, eventId));
   const { outcome = null, reason = null } = lookup.records[0] ?? {};
   const lines = describeLookup(lookup);
   if (lines.length === 0) process.exitCode = 1;
@@ -28,7 +29,7 @@ async function printEvent(eventId: string, flags: CommonFlags): Promise<void> {
   if (lines.length === 0) throw new Error(`nothing is on record under ${JSON.stringify(eventId)}`);
 }
 
-function describeLookup({ records, parked, blocking }: EventLookup): string[] {
+function describeLookup({ records, parked, blocking }: EventLookup<LedgerRecord>): string[] {
   const sections = [...records.map(describeRecord), ...blocking.map(describeBlocker)];
   if (parked.length > 0) {
     sections.push(['Parked under this ID:', ...indented(table(PARKED_COLUMNS, parked))]);
@@ -36,7 +37,7 @@ function describeLookup({ records, parked, blocking }: EventLookup): string[] {
   return sections.flatMap((section) => ['', ...section]).slice(1);
 }
 
-function describeRecord(record: EventRecord): string[] {
+function describeRecord(record: LedgerRecord): string[] {
   const summary = fields({
     Event: record.eventId,
     Inbox: record.inbox,

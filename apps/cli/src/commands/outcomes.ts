@@ -1,10 +1,10 @@
 import { SettingsError } from '@acklast/core';
-import { type Database, type InboxStatus, inboxStatus, setDestination } from '@acklast/postgres';
+import { ledgerProgram, STOCK, statusOfAll } from '@acklast/ledger';
+import { type Database, type InboxStatus, setDestination } from '@acklast/postgres';
 import {
   addBrokerOptions,
   type BrokerFlags,
   describeDestination,
-  destinationOf,
   resolveBroker,
 } from '@acklast/worker';
 import { Command } from 'commander';
@@ -26,10 +26,10 @@ export function outcomesCommand(): Command {
   withCommonOptions(show).action((flags: CommonFlags) =>
     reading(flags, (database) => printDestination(database, flags)),
   );
-  addBrokerOptions(withCommonOptions(set)).action(move);
+  addBrokerOptions(withCommonOptions(set), ledgerProgram.defaults.source).action(move);
   withCommonOptions(off).action((flags: CommonFlags & { discardUnsent?: boolean }) =>
     writing(flags, async (database) => {
-      await setDestination(database, null, flags).catch((error: unknown) => {
+      await setDestination(database, STOCK, null, flags).catch((error: unknown) => {
         if (error instanceof SettingsError) error.message += ' with --discard-unsent';
         throw error;
       });
@@ -44,19 +44,19 @@ export function outcomesCommand(): Command {
 }
 
 async function move(name: string, flags: CommonFlags & BrokerFlags): Promise<void> {
-  const { settings } = await resolveBroker(flags, adapters);
+  const { adapter, settings } = await resolveBroker(flags, adapters);
   if (name === '' || name.includes('://')) {
     throw new SettingsError("give the destination's name here, and its URL as --broker");
   }
-  const destination = destinationOf(settings.url, name);
+  const destination = adapter.destination(settings.url, name);
   await writing(flags, async (database) => {
-    await setDestination(database, destination);
+    await setDestination(database, STOCK, destination);
     await printDestination(database, flags);
   });
 }
 
 async function printDestination(database: Database, { json }: CommonFlags): Promise<void> {
-  const [ledger] = (await inboxStatus(database)) as [InboxStatus];
+  const [ledger] = (await statusOfAll(database)) as [InboxStatus];
   const { destination, outboxMessages, outboxAgeSeconds } = ledger;
   const lines = destination
     ? fields({ Destination: describeDestination(destination), Outbox: describeOutbox(ledger) })

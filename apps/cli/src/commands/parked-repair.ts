@@ -1,12 +1,7 @@
 import { SettingsError } from '@acklast/core';
-import {
-  discardParked,
-  type ParkedSummary,
-  type RetryOptions,
-  type RetryResult,
-  type RetryResults,
-  retryParked,
-} from '@acklast/postgres';
+import type { RetryOptions, RetryResult, RetryResults } from '@acklast/inbox/runtime';
+import { retryParked } from '@acklast/ledger';
+import { discardParked, type ParkedSummary } from '@acklast/postgres';
 import { Command } from 'commander';
 import { type Columns, printList } from '../output/table.js';
 import { counted, note, outliveReader, printResult, withProgress } from '../output/terminal.js';
@@ -18,7 +13,7 @@ import {
   printSelection,
   selectParked,
 } from './parked-selection.js';
-import { ledgerName, positiveInteger, withCommonOptions, writing } from './shared.js';
+import { ledgerName, positiveInteger, withCommonOptions, writingAny } from './shared.js';
 
 interface RepairFlags extends FilterFlags, RetryOptions {
   readonly all?: boolean;
@@ -91,7 +86,7 @@ function explain(result: RetryResult): string | undefined {
 async function retry(ids: readonly number[], flags: RepairFlags): Promise<void> {
   outliveReader();
   let stuck = 0;
-  await writing(flags, (database) =>
+  await writingAny(flags, (database) =>
     printList({ ...flags, columns: RETRY_COLUMNS, empty: NONE_PARKED }, async (onPage) => {
       for await (const page of selectParked(database, ids, flags)) {
         const results: RetryResults = new Map();
@@ -124,7 +119,7 @@ async function retry(ids: readonly number[], flags: RepairFlags): Promise<void> 
 async function discard(ids: readonly number[], flags: RepairFlags): Promise<void> {
   let discarded = 0;
   await withProgress((setStatus) =>
-    writing(flags, async (database) => {
+    writingAny(flags, async (database) => {
       for await (const page of selectParked(database, ids, flags)) {
         discarded += await discardParked(
           database,

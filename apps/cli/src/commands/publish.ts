@@ -1,3 +1,4 @@
+import { ledgerProgram } from '@acklast/ledger';
 import { addBrokerOptions, type BrokerFlags, resolveBroker } from '@acklast/worker';
 import { Command } from 'commander';
 import { adapters } from '../adapters.js';
@@ -17,7 +18,7 @@ export function publishCommand(): Command {
     .description('Send events to the source, keyed and confirmed')
     .argument('<file>', 'JSON Lines, one event a line; - for standard input')
     .option('--json', JSON_HELP);
-  return addBrokerOptions(command).action(publishFile);
+  return addBrokerOptions(command, ledgerProgram.defaults.source).action(publishFile);
 }
 
 async function publishFile(path: string, flags: PublishFlags): Promise<void> {

@@ -1,5 +1,6 @@
-import { describeError, nameFlaw, SettingsError, StoreError } from '@acklast/core';
-import { migrate, type OwnDatabase, pendingMigrations } from '@acklast/postgres';
+import { describeError, nameFlaw, StoreError } from '@acklast/core';
+import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger';
+import { migrate, type OwnDatabase, requireSchema } from '@acklast/postgres';
 import {
   addDatabaseOptions,
   type DatabaseFlags,
@@ -43,18 +44,30 @@ export async function connected<T>(flags: DatabaseFlags, work: Work<T>): Promise
 }
 
 /** For a command that changes nothing, and so must not migrate. */
-export function reading<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
+export function reading<T>(
+  flags: DatabaseFlags,
+  work: Work<T>,
+  schema = LEDGER_SCHEMA,
+): Promise<T> {
   return connected(flags, async (database) => {
-    if ((await pendingMigrations(database)).length > 0) {
-      throw new SettingsError('the acklast schema is missing or old; run `acklast migrate`');
-    }
+    await requireSchema(database, schema);
     return work(database);
   });
 }
 
-export function writing<T>(flags: DatabaseFlags, work: Work<T>): Promise<T> {
+export function writing<T>(
+  flags: DatabaseFlags,
+  work: Work<T>,
+  schema = LEDGER_SCHEMA,
+): Promise<T> {
   return connected(flags, async (database) => {
-    await migrate(database);
+    await migrate(database, schema, flags);
     return work(database);
   });
 }
+
+/** These two serve every inbox, and so also a database that has no ledger. */
+export const readingAny = <T>(flags: DatabaseFlags, work: Work<T>): Promise<T> =>
+  reading(flags, work, ANY_SCHEMA);
+export const writingAny = <T>(flags: DatabaseFlags, work: Work<T>): Promise<T> =>
+  writing(flags, work, ANY_SCHEMA);

@@ -1,15 +1,10 @@
-import {
-  activity,
-  type Blocker,
-  type Database,
-  type InboxStatus,
-  inboxStatus,
-} from '@acklast/postgres';
+import { statusOfAll } from '@acklast/ledger';
+import { activity, type Blocker, type Database, type InboxStatus } from '@acklast/postgres';
 import { describeDestination } from '@acklast/worker';
 import { Command } from 'commander';
 import { fields, indented, time } from '../output/table.js';
 import { figure, printResult } from '../output/terminal.js';
-import { type CommonFlags, reading, withCommonOptions } from './shared.js';
+import { type CommonFlags, readingAny, withCommonOptions } from './shared.js';
 
 interface Status extends InboxStatus {
   readonly lastMinute: { applied: number; refused: number; duplicates: number; parked: number };
@@ -20,14 +15,14 @@ export function statusCommand(): Command {
     'Show recent results, and what is parked, blocked or unsent',
   );
   return withCommonOptions(command).action(async (flags: CommonFlags) => {
-    const inboxes = await reading(flags, readStatus);
+    const inboxes = await readingAny(flags, readStatus);
     await printResult(flags.json, inboxes, inboxes.flatMap(describeInbox).slice(1));
   });
 }
 
 async function readStatus(database: Database): Promise<Status[]> {
   const all: Status[] = [];
-  for (const status of await inboxStatus(database)) {
+  for (const status of await statusOfAll(database)) {
     const lastMinute = { applied: 0, refused: 0, duplicates: 0, parked: 0 };
     for (const point of await activity(database, { inbox: status.inbox, seconds: 60 })) {
       for (const kind of Object.keys(lastMinute) as (keyof typeof lastMinute)[]) {

@@ -1,5 +1,6 @@
-import { describeError, type ImportMode, StoreError } from '@acklast/core';
-import { type ImportReport, importStock } from '@acklast/postgres';
+import { describeError, StoreError } from '@acklast/core';
+import type { ImportMode } from '@acklast/core/stock';
+import { type ImportReport, importStock } from '@acklast/ledger';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { addColumn, type Column, keyOf } from '../input/mapping.js';
 import { openInput } from '../input/open.js';

@@ -1,10 +1,5 @@
-import {
-  type Database,
-  type HistoryRow,
-  listStock,
-  type StockRow,
-  stockHistory,
-} from '@acklast/postgres';
+import { type HistoryRow, listStock, type StockRow, stockHistory } from '@acklast/ledger';
+import type { Database } from '@acklast/postgres';
 import { Command, Option } from 'commander';
 import { type Columns, pagesOf, printList, time } from '../output/table.js';
 import { note } from '../output/terminal.js';

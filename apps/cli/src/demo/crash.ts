@@ -1,5 +1,6 @@
 import { filePublisher } from '@acklast/file';
-import { audit, importStock, listParked, listStock } from '@acklast/postgres';
+import { audit, importStock, listStock } from '@acklast/ledger';
+import { listParked } from '@acklast/postgres';
 import { indented, table } from '../output/table.js';
 import { counted, figure, print } from '../output/terminal.js';
 import { runWorker } from './child.js';

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { filePublisher } from '@acklast/file';
+import { STOCK } from '@acklast/ledger';
 import { setDestination } from '@acklast/postgres';
 import { print } from '../output/terminal.js';
 import { runWorker } from './child.js';
@@ -42,7 +43,7 @@ function traffic(tick: number): object[] {
 /** Keeps a worker busy, with outcomes on. It ends only if that worker fails. */
 export async function playLive(stage: Stage): Promise<void> {
   const { database, databaseUrl, brokerUrl, outcomesUrl } = stage;
-  await setDestination(database, { broker: outcomesUrl, name: 'stock-outcomes' });
+  await setDestination(database, STOCK, { broker: outcomesUrl, name: 'stock-outcomes' });
 
   async function sendLoad(): Promise<void> {
     const publisher = filePublisher({ url: brokerUrl });

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { LEDGER_SCHEMA } from '@acklast/ledger';
 import { connectDatabase, migrate, type OwnDatabase } from '@acklast/postgres';
 import { PGlite } from '@electric-sql/pglite';
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket';
@@ -29,7 +30,7 @@ export async function withStage(play: (stage: Stage) => Promise<void>): Promise<
   const databaseUrl = `postgres://postgres@${server.getServerConn()}/postgres`;
   const database = connectDatabase({ url: databaseUrl, poolSize: 1 });
   try {
-    await migrate(database);
+    await migrate(database, LEDGER_SCHEMA);
     const logs = { brokerUrl: logUrl('orders.jsonl'), outcomesUrl: logUrl('outcomes.jsonl') };
     await play({ database, databaseUrl, ...logs });
   } finally {

@@ -2,7 +2,8 @@
 import { writeSync } from 'node:fs';
 import { describeError, type Observer, type Source } from '@acklast/core';
 import { filePublisher, fileSource } from '@acklast/file';
-import { connectDatabase, runLedger } from '@acklast/postgres';
+import { runLedger } from '@acklast/ledger';
+import { connectDatabase } from '@acklast/postgres';
 import type { WorkerPlan, WorkerReport } from './child.js';
 
 const BATCH_SIZE = 500;
@@ -40,8 +41,8 @@ function watched(source: Source): Source {
 const observe: Observer = (observation) => {
   if (observation.type === 'fault') console.error(`worker: ${describeError(observation.error)}`);
   if (observation.type !== 'settled') return;
-  report.committed += observation.settlement.count;
-  report.duplicates += observation.settlement.duplicates;
+  report.committed += observation.batch.count;
+  report.duplicates += observation.batch.duplicates;
 };
 
 // Standard input closes however the parent ends, so this process never outlives it.

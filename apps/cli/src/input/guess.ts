@@ -1,4 +1,4 @@
-import { likenessOf } from '@acklast/core';
+import { likenessOf } from '@acklast/core/stock';
 import type { Header } from './header.js';
 import {
   isOtherNumber,

@@ -1,4 +1,4 @@
-import { likenessOf } from '@acklast/core';
+import { likenessOf } from '@acklast/core/stock';
 
 const whole = (pattern: string): RegExp => new RegExp(`^(?:${pattern})$`);
 

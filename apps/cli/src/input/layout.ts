@@ -1,4 +1,5 @@
-import { likenessOf, nameFlaw } from '@acklast/core';
+import { nameFlaw } from '@acklast/core';
+import { likenessOf } from '@acklast/core/stock';
 import {
   columnsOf,
   complete,

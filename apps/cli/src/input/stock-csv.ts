@@ -1,5 +1,5 @@
 import { pipeline } from 'node:stream';
-import type { ImportRow } from '@acklast/postgres';
+import type { ImportRow } from '@acklast/ledger';
 import { CsvError, type InfoRecord, type Options, parse } from 'csv-parse';
 import { DIALECT, findHeader, type Header } from './header.js';
 import { type Layout, layoutOf } from './layout.js';

@@ -1,5 +1,5 @@
 import { nameFlaw } from '@acklast/core';
-import type { ImportRow } from '@acklast/postgres';
+import type { ImportRow } from '@acklast/ledger';
 import type { Header } from './header.js';
 import type { Layout } from './layout.js';
 import { excerpt } from './text.js';

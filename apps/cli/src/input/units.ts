@@ -1,4 +1,4 @@
-import { MAX_UNITS } from '@acklast/core';
+import { MAX_UNITS } from '@acklast/core/stock';
 
 /** Thousands in one country and a decimal in another. */
 const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;

@@ -1,4 +1,5 @@
-import type { Blocker, EventMovement, EventRecord } from '@acklast/postgres';
+import type { EventMovement, LedgerRecord } from '@acklast/ledger';
+import type { Blocker } from '@acklast/postgres';
 import { actionForm } from './action.js';
 import { get, post } from './client.js';
 import { badge, type Child, type Columns, el, facts, link, pretty, table, time } from './dom.js';
@@ -32,7 +33,7 @@ export async function eventDetail(id: string): Promise<Child[]> {
   ];
 }
 
-function describeRecord(record: EventRecord): Child[] {
+function describeRecord(record: LedgerRecord): Child[] {
   const { movements } = record;
   return [
     facts({

@@ -1,4 +1,5 @@
-import type { ParkedMessage, ParkedSummary, RetryResult } from '@acklast/postgres';
+import type { RetryResult } from '@acklast/inbox/runtime';
+import type { ParkedMessage, ParkedSummary } from '@acklast/postgres';
 import type { MessageView } from '../api.js';
 import { actionForm } from './action.js';
 import { get, post } from './client.js';

@@ -1,62 +1,62 @@
 // The broker fails under a worker that stays alive, and must go on by itself.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type CaseDefinition, SHORT_LEASE_MS } from '../case-run.js';
 import type { Harness, Place } from '../harness.js';
-import { type Script, SHORT_LEASE_MS } from '../scene.js';
 import { expectNothingDone } from './delivery.js';
 
-export function brokerCases({ features, broker }: Harness): Script[] {
+export function brokerCases({ features, broker }: Harness): CaseDefinition[] {
   return [
     {
       name: 'a row lock is held for twice the lease',
       leaseMs: SHORT_LEASE_MS,
-      async play(scene) {
-        await scene.database.lock();
-        await scene.send(scene.orders(60));
-        scene.start();
-        await scene.until('the worker to meet the lock', async () => {
-          return (await scene.database.waitingForLocks()) > 0;
+      async play(kit) {
+        await kit.database.lock();
+        await kit.send(kit.orders(60));
+        kit.start();
+        await kit.until('the worker to meet the lock', async () => {
+          return (await kit.database.waitingForLocks()) > 0;
         });
         await sleep(2 * SHORT_LEASE_MS);
-        await expectNothingDone(scene, 60);
-        await scene.database.unlock();
-        await scene.send(scene.orders(60));
-        await scene.finish();
+        await expectNothingDone(kit, 60);
+        await kit.database.unlock();
+        await kit.send(kit.orders(60));
+        await kit.finish();
       },
     },
     {
       name: 'the connection is cut between commit and acknowledgement',
       leaseMs: SHORT_LEASE_MS,
       when: features.network,
-      async play(scene) {
-        const proxy = await scene.proxy(scene.place.url);
-        await scene.send(scene.orders(60));
-        const settings = { detours: proxy.detours, batchSize: 20 };
-        const worker = await scene.startHeld('beforeAcknowledge', settings);
+      async play(kit) {
+        const proxy = await kit.proxy(kit.place.url);
+        await kit.send(kit.orders(60));
+        const settings = { redirects: proxy.redirects, batchSize: 20 };
+        const worker = await kit.startHeld('beforeAcknowledge', settings);
         proxy.refusing = true;
         proxy.cut();
         worker.proceed();
-        await scene.until('the worker to miss the broker', () =>
+        await kit.until('the worker to miss the broker', () =>
           worker.faults.some(({ part }) => part === 'broker'),
         );
-        assert.ok((await scene.recorded()) > 0);
-        await scene.expectBacklog(60);
+        assert.ok((await kit.recorded()) > 0);
+        await kit.expectBacklog(60);
         proxy.refusing = false;
-        await scene.finish();
+        await kit.finish();
       },
     },
     {
       name: 'the connection goes silent between commit and acknowledgement',
       leaseMs: SHORT_LEASE_MS,
       when: features.network,
-      async play(scene) {
-        const proxy = await scene.proxy(scene.place.url);
-        await scene.send(scene.orders(60));
-        const worker = await scene.startHeld('beforeAcknowledge', { detours: proxy.detours });
+      async play(kit) {
+        const proxy = await kit.proxy(kit.place.url);
+        await kit.send(kit.orders(60));
+        const worker = await kit.startHeld('beforeAcknowledge', { redirects: proxy.redirects });
         proxy.silence();
         worker.proceed();
-        await scene.send(scene.orders(60));
-        await scene.finish();
+        await kit.send(kit.orders(60));
+        await kit.finish();
         assert.ok(worker.subscriptions > 1, 'the connection did not go through the proxy');
       },
     },
@@ -66,31 +66,31 @@ export function brokerCases({ features, broker }: Harness): Script[] {
       leaseMs: SHORT_LEASE_MS,
       when: broker.restart !== undefined,
       exclusive: true,
-      async play(scene) {
-        await scene.send(scene.orders(500));
-        const worker = await scene.startHeld('beforeAcknowledge', { batchSize: 50 });
+      async play(kit) {
+        await kit.send(kit.orders(500));
+        const worker = await kit.startHeld('beforeAcknowledge', { batchSize: 50 });
         await broker.restart?.();
         worker.proceed();
-        await scene.send(scene.orders(100), {}, { retry: true });
-        await scene.finish();
+        await kit.send(kit.orders(100), {}, { retry: true });
+        await kit.finish();
       },
     },
   ];
 }
 
-function deletion(what: string, remove: (place: Place) => Promise<void>): Script {
+function deletion(what: string, remove: (place: Place) => Promise<void>): CaseDefinition {
   return {
     name: `the ${what} is deleted between commit and acknowledgement`,
-    async play(scene) {
-      await scene.send(scene.orders(60));
-      const worker = await scene.startHeld('beforeAcknowledge');
+    async play(kit) {
+      await kit.send(kit.orders(60));
+      const worker = await kit.startHeld('beforeAcknowledge');
       // The guarantee covers only what the broker keeps, so nothing unread may go with it.
-      await scene.allRecorded();
-      await remove(scene.place);
+      await kit.allRecorded();
+      await remove(kit.place);
       // More than before, so that a position from the old one would fit the new, and skip some.
-      await scene.send(scene.orders(240), {}, { retry: true });
+      await kit.send(kit.orders(240), {}, { retry: true });
       worker.proceed();
-      await scene.finish();
+      await kit.finish();
     },
   };
 }

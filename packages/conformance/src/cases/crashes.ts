@@ -1,12 +1,12 @@
 // A worker process dies at an exact point, and another takes over.
 import assert from 'node:assert/strict';
+import { type CaseDefinition, SHORT_LEASE_MS } from '../case-run.js';
 import type { Harness } from '../harness.js';
-import { type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
 const SENT = 60;
 
-export function crashCases({ features }: Harness): Script[] {
+export function crashCases({ features }: Harness): CaseDefinition[] {
   const kills = (features.deliveryLimit ?? 0) + 5;
   return [
     killAt('beforeBegin', 'after delivery, before BEGIN', { committed: false }),
@@ -17,38 +17,38 @@ export function crashCases({ features }: Harness): Script[] {
       name: 'SIGKILL between two batches loses nothing that was received ahead',
       // Long enough that the broker takes the first acknowledgement, and the case waits it out.
       leaseMs: 10_000,
-      async play(scene) {
-        await scene.send(scene.orders(SENT));
-        const worker = await scene.startHeld('beforeCommit', { batchSize: 10 });
-        await scene.until('the worker to receive ahead', () => worker.received > 10);
+      async play(kit) {
+        await kit.send(kit.orders(SENT));
+        const worker = await kit.startHeld('beforeCommit', { batchSize: 10 });
+        await kit.until('the worker to receive ahead', () => worker.received > 10);
         worker.proceed('beforeBegin');
-        await scene.held(worker, 'beforeBegin');
-        await scene.expectBacklog(SENT - (await scene.recorded()));
+        await kit.held(worker, 'beforeBegin');
+        await kit.expectBacklog(SENT - (await kit.recorded()));
         await worker.kill();
-        scene.start();
-        await scene.finish();
+        kit.start();
+        await kit.finish();
       },
     },
     {
       name: 'SIGTERM under load exits 0, and no committed message is redelivered',
-      async play(scene) {
-        const orders = scene.orders(3000);
-        await scene.send(orders);
+      async play(kit) {
+        const orders = kit.orders(3000);
+        await kit.send(orders);
         // Once in the middle of a transaction, and once wherever the signal happens to land.
-        const first = await scene.startHeld('beforeCommit', { batchSize: 20 });
+        const first = await kit.startHeld('beforeCommit', { batchSize: 20 });
         first.signal('SIGTERM');
-        await scene.until('the signal to arrive', () => first.stopping);
+        await kit.until('the signal to arrive', () => first.stopping);
         first.proceed();
-        await scene.until('the worker to stop', () => first.ending !== undefined);
-        assert.ok((await scene.recorded()) > 0, 'the batch in hand was not finished');
+        await kit.until('the worker to stop', () => first.ending !== undefined);
+        assert.ok((await kit.recorded()) > 0, 'the batch in hand was not finished');
 
         for (const isLast of [false, true]) {
-          const committed = new Set((await scene.database.books()).events.map(({ id }) => id));
-          await scene.expectBacklog(orders.length - committed.size);
-          const next = scene.start({ batchSize: isLast ? 1000 : 5 });
-          if (isLast) await scene.finish();
-          else await scene.until('the worker to be busy', () => next.settled > 0);
-          await scene.stop(next);
+          const committed = new Set((await kit.database.snapshot()).events.map(({ id }) => id));
+          await kit.expectBacklog(orders.length - committed.size);
+          const next = kit.start({ batchSize: isLast ? 1000 : 5 });
+          if (isLast) await kit.finish();
+          else await kit.until('the worker to be busy', () => next.settled > 0);
+          await kit.stop(next);
           const again = next.payloads.filter((text) => committed.has(JSON.parse(text).eventId));
           assert.equal(again.length, 0, `committed messages were redelivered: ${again[0]}`);
         }
@@ -57,38 +57,42 @@ export function crashCases({ features }: Harness): Script[] {
     {
       name: `${kills} kills while the database is blocked lose nothing to the delivery limit`,
       when: features.deliveryLimit !== undefined,
-      async play(scene) {
-        await scene.database.lock();
-        await scene.send(scene.orders(10));
+      async play(kit) {
+        await kit.database.lock();
+        await kit.send(kit.orders(10));
         for (let kill = 0; kill < kills; kill++) {
-          const worker = scene.start();
-          await scene.until(`delivery ${kill + 1} of every message`, () => worker.received >= 10);
+          const worker = kit.start();
+          await kit.until(`delivery ${kill + 1} of every message`, () => worker.received >= 10);
           await worker.kill();
-          await scene.database.endBackends();
+          await kit.database.endBackends();
         }
-        assert.equal(await scene.recorded(), 0);
-        await scene.database.unlock();
-        scene.start();
-        await scene.finish();
+        assert.equal(await kit.recorded(), 0);
+        await kit.database.unlock();
+        kit.start();
+        await kit.finish();
       },
     },
   ];
 }
 
-function killAt(point: Point, where: string, { committed }: { committed: boolean }): Script {
+function killAt(
+  point: Point,
+  where: string,
+  { committed }: { committed: boolean },
+): CaseDefinition {
   return {
     name: `SIGKILL ${where}`,
     leaseMs: SHORT_LEASE_MS,
-    async play(scene) {
-      await scene.send(scene.orders(SENT));
-      await (await scene.startHeld(point)).kill();
-      const debits = await scene.database.count(`acklast.movements WHERE event_id LIKE 'e%'`);
+    async play(kit) {
+      await kit.send(kit.orders(SENT));
+      await (await kit.startHeld(point)).kill();
+      const debits = await kit.database.count(`acklast.movements WHERE event_id LIKE 'e%'`);
       assert.equal(debits > 0, committed, `${debits} debits had committed at the kill`);
-      await scene.expectBacklog(SENT);
+      await kit.expectBacklog(SENT);
 
-      const next = scene.start();
-      await scene.finish();
-      await scene.until('every message to be redelivered', () => {
+      const next = kit.start();
+      await kit.finish();
+      await kit.until('every message to be redelivered', () => {
         return new Set(next.payloads).size === SENT;
       });
     },

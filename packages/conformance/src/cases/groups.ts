@@ -1,27 +1,27 @@
 // Several workers, and several groups.
 import assert from 'node:assert/strict';
+import { type CaseDefinition, type CaseRun, SHORT_LEASE_MS } from '../case-run.js';
 import type { Harness } from '../harness.js';
 import type { WorkerProcess } from '../rig/worker-process.js';
-import { type Scene, type Script, SHORT_LEASE_MS } from '../scene.js';
 import type { Point } from '../worker/protocol.js';
 
 /** In no order, and small enough that one worker cannot take everything. */
 const SHARING = { source: { ordered: false, prefetch: 20 }, batchSize: 10 };
 
-export function groupCases({ features }: Harness): Script[] {
-  const shared: Script[] = [
+export function groupCases({ features }: Harness): CaseDefinition[] {
+  const shared: CaseDefinition[] = [
     {
       name: 'two workers split the work, and do not oversell',
-      async play(scene) {
-        const workers = [scene.start(SHARING), scene.start(SHARING)];
-        await feedUntilBusy(scene, workers);
-        await scene.stock(['scarce'], 100);
+      async play(kit) {
+        const workers = [kit.start(SHARING), kit.start(SHARING)];
+        await feedUntilBusy(kit, workers);
+        await kit.stock(['scarce'], 100);
         const orders = Array.from({ length: 240 }, (_, index) => {
-          return { ...scene.model.order('scarce', 1, { type: 'reserve' }), key: `buyer-${index}` };
+          return { ...kit.model.order('scarce', 1, { type: 'reserve' }), key: `buyer-${index}` };
         });
-        await scene.send(orders);
-        await scene.finish();
-        await Promise.all(workers.map((worker) => scene.stop(worker)));
+        await kit.send(orders);
+        await kit.finish();
+        await Promise.all(workers.map((worker) => kit.stop(worker)));
         const got = workers.flatMap(({ payloads }) => payloads.filter((p) => p.includes('scarce')));
         assert.equal(got.length, orders.length, 'some messages went to both workers');
       },
@@ -29,27 +29,27 @@ export function groupCases({ features }: Harness): Script[] {
     {
       name: "one worker's acknowledgements do not cover what another holds",
       leaseMs: SHORT_LEASE_MS,
-      async play(scene) {
-        await scene.send(scene.orders(20));
-        const stuck = await scene.startHeld('beforeBegin', SHARING);
-        await feedUntilBusy(scene, [scene.start(SHARING)]);
+      async play(kit) {
+        await kit.send(kit.orders(20));
+        const stuck = await kit.startHeld('beforeBegin', SHARING);
+        await feedUntilBusy(kit, [kit.start(SHARING)]);
         await stuck.kill();
-        await scene.finish();
+        await kit.finish();
       },
     },
     {
       name: 'workers join and leave under load',
       leaseMs: SHORT_LEASE_MS,
-      async play(scene) {
-        let oldest = scene.start(SHARING);
+      async play(kit) {
+        let oldest = kit.start(SHARING);
         for (const leave of ['stop', 'kill', 'stop'] as const) {
-          const joined = scene.start(SHARING);
-          await feedUntilBusy(scene, [oldest, joined]);
-          await scene.send(scene.orders(200));
-          await (leave === 'stop' ? scene.stop(oldest) : oldest.kill());
+          const joined = kit.start(SHARING);
+          await feedUntilBusy(kit, [oldest, joined]);
+          await kit.send(kit.orders(200));
+          await (leave === 'stop' ? kit.stop(oldest) : oldest.kill());
           oldest = joined;
         }
-        await scene.finish();
+        await kit.finish();
       },
     },
     paused('beforeCommit', 'in a transaction'),
@@ -60,45 +60,45 @@ export function groupCases({ features }: Harness): Script[] {
     {
       name: 'another group gets its own copy, and the ledger applies it once',
       when: features.groups,
-      async play(scene) {
-        await scene.send(scene.orders(60));
-        scene.start();
-        await scene.finish();
-        const other = { ...scene.place, group: `${scene.place.group}-2` };
-        const { payloads } = scene.start({ source: other });
-        await scene.until('the second copy', () => new Set(payloads).size === 60);
-        await scene.finish([scene.place, other]);
+      async play(kit) {
+        await kit.send(kit.orders(60));
+        kit.start();
+        await kit.finish();
+        const other = { ...kit.place, group: `${kit.place.group}-2` };
+        const { payloads } = kit.start({ source: other });
+        await kit.until('the second copy', () => new Set(payloads).size === 60);
+        await kit.finish([kit.place, other]);
       },
     },
   ];
 }
 
-function paused(point: Point, where: string): Script {
+function paused(point: Point, where: string): CaseDefinition {
   return {
     name: `a worker is paused ${where} past its lease, then resumed`,
     leaseMs: SHORT_LEASE_MS,
-    async play(scene) {
-      await scene.send(scene.orders(60));
-      const sleeper = await scene.startHeld(point, { timeoutMs: 3000 });
+    async play(kit) {
+      await kit.send(kit.orders(60));
+      const sleeper = await kit.startHeld(point, { timeoutMs: 3000 });
       sleeper.signal('SIGSTOP');
-      const other = scene.start();
-      await scene.finish();
+      const other = kit.start();
+      await kit.finish();
       // What the sleeper does on waking must not pass for these, which it has never seen.
       await other.kill();
-      await scene.send(scene.orders(120));
+      await kit.send(kit.orders(120));
       sleeper.signal('SIGCONT');
       sleeper.proceed();
-      await scene.finish();
+      await kit.finish();
     },
   };
 }
 
 /** Sends orders until each of the workers has settled some more. */
-async function feedUntilBusy(scene: Scene, workers: readonly WorkerProcess[]): Promise<void> {
-  await scene.until('the workers to subscribe', () => workers.every((w) => w.subscriptions > 0));
+async function feedUntilBusy(kit: CaseRun, workers: readonly WorkerProcess[]): Promise<void> {
+  await kit.until('the workers to subscribe', () => workers.every((w) => w.subscriptions > 0));
   const before = workers.map(({ settled }) => settled);
-  await scene.until('each worker to get a share', async () => {
-    await scene.send(scene.orders(24));
+  await kit.until('each worker to get a share', async () => {
+    await kit.send(kit.orders(24));
     return workers.every(({ settled }, index) => settled > (before[index] as number));
   });
 }

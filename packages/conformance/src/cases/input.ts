@@ -1,84 +1,79 @@
 // Messages that must be parked, and must harm no other.
 import assert from 'node:assert/strict';
+import type { CaseDefinition } from '../case-run.js';
 import type { Features, Harness } from '../harness.js';
 import type { Letter, Model } from '../model.js';
-import type { Script } from '../scene.js';
 
 const SKU = 'sku-0';
 
-export function inputCases({ features, broker }: Harness): Script[] {
+export function inputCases({ features, broker }: Harness): CaseDefinition[] {
   return [
     {
       name: 'every kind of bad message is parked once, between good ones in one batch',
-      async play(scene) {
-        const { model } = scene;
+      async play(kit) {
+        const { model } = kit;
         const first = model.order(SKU, 1);
-        await scene.send([first]);
+        await kit.send([first]);
         // The rest gather behind the first batch, and so make up the second.
-        const worker = await scene.startHeld('beforeBegin');
+        const worker = await kit.startHeld('beforeBegin');
         const bad = [...badMessages(model, features), model.conflict(first)];
         const letters = bad.flatMap((letter) => [letter, model.order(SKU, 2)]);
-        await scene.send(letters);
-        await scene.until('the batch to gather', () => worker.received > letters.length);
+        await kit.send(letters);
+        await kit.until('the batch to gather', () => worker.received > letters.length);
         worker.proceed();
-        await scene.finish();
-        const batches = await scene.database.count(
-          '(SELECT DISTINCT batch FROM acklast.markers) b',
-        );
+        await kit.finish();
+        const batches = await kit.database.count('(SELECT DISTINCT batch FROM acklast.markers) b');
         assert.equal(batches, 2, 'a bad message split its batch');
 
         // An invalid message does not use up its ID.
-        await scene.send([...bad, model.order(SKU, 3, {}, 'bad-0')]);
-        await scene.until('the replay', () => worker.received > letters.length + bad.length + 1);
-        await scene.finish();
+        await kit.send([...bad, model.order(SKU, 3, {}, 'bad-0')]);
+        await kit.until('the replay', () => worker.received > letters.length + bad.length + 1);
+        await kit.finish();
       },
     },
     {
       name: 'a key that is not the SKU is not applied',
       when: features.keys !== 'none',
-      async play(scene) {
-        const { model } = scene;
+      async play(kit) {
+        const { model } = kit;
         const bare = (eventId: string): string => JSON.stringify({ eventId, sku: SKU, units: 1 });
         const keyless =
           features.keys === 'required'
             ? model.bad('key_mismatch', { payload: bare('keyless') })
             : { payload: model.order(SKU, 1).payload };
-        await scene.send([
+        await kit.send([
           model.bad('key_mismatch', { payload: bare('wrong'), key: 'sku-1' }),
           keyless,
           { ...model.order(SKU, 1, { type: 'reserve' }), key: 'a typed event may have any key' },
         ]);
-        scene.start();
-        await scene.finish();
+        kit.start();
+        await kit.finish();
       },
     },
     {
       name: 'a tombstone is parked',
       when: broker.sendTombstone !== undefined,
-      async play(scene) {
-        await scene.send(scene.orders(24));
-        scene.model.bad('invalid', { payload: '' });
-        await broker.sendTombstone?.(scene.place);
-        await scene.send(scene.orders(24));
-        scene.start();
-        await scene.finish();
+      async play(kit) {
+        await kit.send(kit.orders(24));
+        kit.model.bad('invalid', { payload: '' });
+        await broker.sendTombstone?.(kit.place);
+        await kit.send(kit.orders(24));
+        kit.start();
+        await kit.finish();
       },
     },
     {
       name: 'one ID with different SKUs on two workers at once is applied once',
-      async play(scene) {
-        const other = scene.newPlace();
-        await scene.send([scene.model.order('sku-0', 1, {}, 'contested')]);
-        await scene.send([scene.model.order('sku-1', 1, {}, 'contested')], other);
-        const first = await scene.startHeld('beforeCommit');
+      async play(kit) {
+        const other = kit.newPlace();
+        await kit.send([kit.model.order('sku-0', 1, {}, 'contested')]);
+        await kit.send([kit.model.order('sku-1', 1, {}, 'contested')], other);
+        const first = await kit.startHeld('beforeCommit');
         // No stock row is shared, so the second reads the ID as new and meets it only on insert.
-        scene.start({ source: other });
-        await scene.until(
-          'the two to meet',
-          async () => (await scene.database.waitingForLocks()) > 0,
-        );
+        kit.start({ source: other });
+        await kit.until('the two to meet', async () => (await kit.database.waitingForLocks()) > 0);
         first.proceed();
-        await scene.finish([scene.place, other]);
+        await kit.finish([kit.place, other]);
       },
     },
   ];

@@ -1,13 +1,8 @@
-import {
-  connectDatabase,
-  type Database,
-  type Destination,
-  importStock,
-  migrate,
-  setDestination,
-} from '@acklast/postgres';
+import type { Destination } from '@acklast/core';
+import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger';
+import { connectDatabase, type Database, migrate, setDestination } from '@acklast/postgres';
 import pg from 'pg';
-import type { Books } from '../model.js';
+import type { Snapshot } from '../model.js';
 
 /** The tables of the kit's own handler, shaped like the ledger's views. */
 const SHOP = `
@@ -34,7 +29,7 @@ export class CaseDatabase {
 
   async create(): Promise<void> {
     await this.onServer(`CREATE DATABASE ${this.name}`);
-    await this.#asProduct(migrate);
+    await this.#asProduct((database) => migrate(database, LEDGER_SCHEMA));
     if (this.#schema === 'shop') await this.query(SHOP);
   }
 
@@ -67,18 +62,18 @@ export class CaseDatabase {
   }
 
   sendOutcomesTo(destination: Destination): Promise<void> {
-    return this.#asProduct((database) => setDestination(database, destination));
+    return this.#asProduct((database) => setDestination(database, STOCK, destination));
   }
 
   /** One statement, so one snapshot. */
-  async books(): Promise<Books> {
+  async snapshot(): Promise<Snapshot> {
     const all = (query: string): string => `(SELECT coalesce(json_agg(r), '[]') FROM (${query}) r)`;
-    const [books] = await this.query<Books>(`SELECT
+    const [snapshot] = await this.query<Snapshot>(`SELECT
       ${all('SELECT event_id AS id, outcome, reason FROM acklast.events')} AS events,
       ${all(`SELECT sku, on_hand AS "onHand", held FROM ${this.#schema}.stock`)} AS stock,
       ${all(`SELECT event_id AS id, count(*) FROM ${this.#schema}.movements GROUP BY 1`)} AS moved,
       ${all(`SELECT reason, md5(coalesce(payload, '')) AS digest FROM acklast.parked`)} AS parked`);
-    return books as Books;
+    return snapshot as Snapshot;
   }
 
   /** The number of rows in a relation, which a WHERE clause may follow. */

@@ -11,7 +11,7 @@ interface Link {
 /** Stands on loopback between workers and the hosts of one URL, to break their connections. */
 export class TcpProxy {
   /** The port that stands for each `host:port`. */
-  readonly detours: Record<string, number> = {};
+  readonly redirects: Record<string, number> = {};
   /** While true, every new connection is reset. */
   refusing = false;
   readonly #servers: Server[] = [];
@@ -35,7 +35,7 @@ export class TcpProxy {
 
   /** The URL, with the proxy in place of its hosts. */
   rewrite(url: string): string {
-    return Object.entries(this.detours).reduce(
+    return Object.entries(this.redirects).reduce(
       (text, [address, port]) => text.replace(address, `127.0.0.1:${port}`),
       url,
     );
@@ -78,7 +78,7 @@ export class TcpProxy {
     });
     this.#servers.push(server);
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    this.detours[address] = (server.address() as AddressInfo).port;
+    this.redirects[address] = (server.address() as AddressInfo).port;
   }
 
   #join(link: Link): void {

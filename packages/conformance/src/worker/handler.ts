@@ -1,7 +1,7 @@
 // A handler such as a user would write: a shop of its own, in tables that acklast knows nothing of.
 import { randomUUID } from 'node:crypto';
 import type { Publisher, Source } from '@acklast/core';
-import { createInbox } from '@acklast/postgres';
+import { createInbox } from '@acklast/inbox';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import pg from 'pg';
 import { pass } from './line.js';

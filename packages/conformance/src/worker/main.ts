@@ -1,11 +1,12 @@
 // A real worker: the product's loop, store and adapter, with only its ports wrapped.
 import type { Adapter } from '@acklast/core';
-import { connectDatabase, runLedger } from '@acklast/postgres';
+import { runLedger } from '@acklast/ledger';
+import { connectDatabase } from '@acklast/postgres';
 import { load } from '../load.js';
-import { takeDetours } from './detour.js';
 import { runHandler } from './handler.js';
 import { hangUp, receiveSettings, report } from './line.js';
 import { observe, watchDatabase, watchPublisher, watchSource } from './ports.js';
+import { redirectSockets } from './redirect.js';
 
 const stop = new AbortController();
 process.on('SIGTERM', () => {
@@ -14,7 +15,7 @@ process.on('SIGTERM', () => {
 });
 
 const settings = await receiveSettings();
-if (settings.detours) takeDetours(settings.detours);
+if (settings.redirects) redirectSockets(settings.redirects);
 const adapter = await load<Adapter>(settings.adapter);
 const source = watchSource(adapter.source(settings.source), settings.reportPayloads ?? false);
 const publisher = settings.outcomes && watchPublisher(adapter.publisher(settings.outcomes));

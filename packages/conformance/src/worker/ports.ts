@@ -70,14 +70,14 @@ export function watchDatabase(database: Database): Database {
   };
 }
 
-/** These steer a case and explain a failure. No verdict rests on them. */
+/** These steer a case and explain a failure. No finding rests on them. */
 export function observe(observation: Observation): void {
   if (observation.type === 'subscribed') {
     report({ type: 'subscribed' });
   } else if (observation.type === 'fault') {
     report({ type: 'fault', part: observation.part, message: describeError(observation.error) });
   } else if (observation.type === 'settled') {
-    const { count, duplicates, blocked } = observation.settlement;
+    const { count, duplicates, blocked } = observation.batch;
     report({ type: 'settled', count, duplicates });
     if (blocked) report({ type: 'blocked' });
   }

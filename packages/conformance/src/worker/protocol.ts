@@ -28,7 +28,7 @@ export interface WorkerSettings {
   readonly timeoutMs?: number | undefined;
   readonly untilIdle?: boolean | undefined;
   /** The loopback port to connect to in place of each `host:port`. */
-  readonly detours?: Readonly<Record<string, number>> | undefined;
+  readonly redirects?: Readonly<Record<string, number>> | undefined;
   readonly holdAt?: Point | undefined;
   /** Reports the start of every payload, and not only how many there were. */
   readonly reportPayloads?: boolean | undefined;

@@ -1,6 +1,7 @@
 // The ledger, each time with one classic mistake. Worker processes import this as it is.
 import { consume } from '@acklast/core';
-import { runLedger, stockInbox, systemClock } from '@acklast/postgres';
+import { runLedger, stockInbox } from '@acklast/ledger';
+import { systemClock } from '@acklast/postgres';
 
 function withStatements(send) {
   return ({ database, ...options }) => {

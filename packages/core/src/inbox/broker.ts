@@ -15,7 +15,7 @@ export interface Delivery {
 
 declare const settledBrand: unique symbol;
 
-/** Deliveries whose fate a finished commit has recorded. Only the consume loop can make one. */
+/** Deliveries whose results a finished commit has recorded. Only the consume loop can make one. */
 export interface Settled<D extends Delivery = Delivery> {
   readonly deliveries: readonly D[];
   readonly [settledBrand]: true;
@@ -154,6 +154,8 @@ export interface BrokerSettings {
   readonly tls?: TlsSettings | undefined;
   /** Takes the place of the URL's password; with no user in the URL, it is a NATS token. */
   readonly password?: string | undefined;
+  /** Reads the password afresh, for a login with a token that expires. */
+  readonly readPassword?: (() => string) | undefined;
   /** The text of a NATS credentials file. */
   readonly credentials?: string | undefined;
 }
@@ -176,3 +178,26 @@ export interface Adapter {
   source(settings: SourceSettings): Source;
   publisher(settings: BrokerSettings): Publisher;
 }
+
+/** Where an inbox's outbox is sent. `broker` is a URL with no user or password. */
+export interface Destination {
+  readonly broker: string;
+  readonly name: string;
+}
+
+/** What a worker needs to know of an adapter's URLs and names. */
+export interface Addressing {
+  /** OpenTelemetry's name for this kind of broker. */
+  readonly system: string;
+  /** `name` on the broker at `url`, as the database remembers it. */
+  destination(url: string, name: string): Destination;
+  /** The URL that publishes to the destination `name`, with the login of `url`. */
+  publisherUrl(url: string, name: string): string;
+  /** Two URLs name one broker if they have one of these in common. */
+  addresses(url: string): readonly string[];
+  /** Whether the source would get what is sent to the destination `name` on its own broker. */
+  consumes(source: BrokerSettings, name: string): boolean;
+}
+
+/** An adapter that a worker can run. */
+export type WorkerAdapter = Adapter & Addressing;

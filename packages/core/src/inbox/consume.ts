@@ -4,7 +4,7 @@ import { SettingsError, StoreError } from './errors.js';
 import { Intake } from './intake.js';
 import { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
-import { type RosterStore, Tenure } from './roster.js';
+import { type RosterStore, WorkerRoster } from './roster.js';
 import { Settler } from './settler.js';
 import type { Inbox } from './store.js';
 
@@ -35,12 +35,12 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   const { source, defaultGroup, ordered, inbox, clock, observe, stop } = options;
   const warn: SourceContext['warn'] = (message, details) =>
     observe({ type: 'warning', message, details });
-  const settler = new Settler(inbox, clock, observe);
+  const settler = new Settler(inbox, { clock, observe });
   const backoff = new Backoff(clock);
 
   /** Aborts `broken`, with the reason, if the subscription ended before its work did. */
   async function subscribeOnce(broken: AbortController): Promise<void> {
-    const roster = options.roster && new Tenure(options.roster, clock, observe, broken);
+    const roster = options.roster && new WorkerRoster(options.roster, clock, observe, broken);
     const open = (): Promise<Subscription> => source.open({ defaultGroup, ordered, roster, warn });
     const subscription = await openUnless(stop, open).catch((error) => broken.abort(error));
     try {
@@ -100,10 +100,10 @@ async function drain<V>(
   async function settleArrivals(ending: AbortSignal, givenUp: AbortSignal): Promise<void> {
     while (!ending.aborted) {
       if (intake.entries.length > 0) {
-        const settlement = await settler.next(intake.entries, givenUp);
-        if (!settlement) return;
+        const batch = await settler.next(intake.entries, givenUp);
+        if (!batch) return;
         // The only place that makes a Settled, and so the only way to an acknowledgement.
-        const deliveries = intake.remove(settlement.count).map((entry) => entry.delivery);
+        const deliveries = intake.remove(batch.count).map((entry) => entry.delivery);
         const settled = { deliveries } as unknown as Settled;
         acknowledged = acknowledged.then(() => subscription.acknowledge(settled)).then(onProgress);
         acknowledged.catch(breakOff);

@@ -30,12 +30,18 @@ export class LeaseLostError extends Error {
 /** The transaction failed because of what was in it, so a smaller batch may succeed. */
 export class BatchError extends Error {
   override readonly name = 'BatchError';
-  /** Whether a message that fails so on its own has used up a try. False for a deadlock. */
+  /** Whether a message that fails so on its own has used up a try. */
   readonly costsTry: boolean;
 
-  constructor(cause: unknown, { costsTry, message }: { costsTry: boolean; message?: string }) {
-    super(message ?? describeError(cause), { cause });
-    this.costsTry = costsTry;
+  readonly isDeadlock: boolean;
+
+  constructor(
+    cause: unknown,
+    options: { costsTry: boolean; isDeadlock?: boolean; message?: string },
+  ) {
+    super(options.message ?? describeError(cause), { cause });
+    this.costsTry = options.costsTry;
+    this.isDeadlock = options.isDeadlock ?? false;
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Delivery } from './broker.js';
+import type { Failed } from './result.js';
 
 export const MAX_MESSAGE_BYTES = 1024 * 1024;
 export const MAX_NAME_BYTES = 256;
@@ -45,7 +46,9 @@ export interface Message<V = unknown> extends Read {
   /** Set on a message claimed from the store, whose ID is therefore on record already. */
   readonly lease?: Lease | undefined;
   /** Set once the message has sunk a transaction, so that the next one does not run it. */
-  failure?: Failure | undefined;
+  failure?: Failed | undefined;
+  /** Set if a caller waits for the result, and tries again by itself. Runs work in its context. */
+  readonly caller?: (<T>(work: () => T) => T) | undefined;
 }
 
 export interface Lease {
@@ -54,17 +57,9 @@ export interface Lease {
   readonly tries: number;
 }
 
-export interface Failure {
-  readonly error: string;
-  /** No further try is allowed. */
-  readonly final: boolean;
-  /** What was thrown. */
-  readonly cause?: unknown;
-}
-
 /** A delivery to keep for an operator. */
-export interface Rejection extends Read {
-  readonly kind: 'rejection';
+export interface Parked extends Read {
+  readonly kind: 'parked';
   readonly reason: ParkReason;
   readonly detail: string;
   /** Present when the ID could be read. */
@@ -72,16 +67,16 @@ export interface Rejection extends Read {
   readonly content?: string | undefined;
 }
 
-export type Entry<V = unknown> = Message<V> | Rejection;
+export type Entry<V = unknown> = Message<V> | Parked;
 
 export interface Flaw {
   readonly reason: 'invalid' | 'too_large' | 'key_mismatch';
   readonly detail: string;
 }
 
-export function reject(delivery: Delivery, { reason, detail }: Flaw, id?: unknown): Rejection {
+export function toPark(delivery: Delivery, { reason, detail }: Flaw, id?: unknown): Parked {
   const readable = typeof id === 'string' && !nameFlaw(id);
-  return { kind: 'rejection', reason, detail, id: readable ? id : undefined, delivery };
+  return { kind: 'parked', reason, detail, id: readable ? id : undefined, delivery };
 }
 
 export function asRetry<V>(entry: Entry<V>, retry: Retry): Entry<V> {

@@ -1,5 +1,5 @@
 import type { Role } from './broker.js';
-import type { Settlement } from './store.js';
+import type { BatchResult } from './store.js';
 
 /** What the loops report, for logs, metrics and health. */
 export type Observation =
@@ -8,7 +8,7 @@ export type Observation =
   | { readonly type: 'role'; readonly role: Role }
   /** A transaction is starting. A `settled` or a `fault` follows. */
   | { readonly type: 'settling'; readonly size: number }
-  | { readonly type: 'settled'; readonly settlement: Settlement; readonly durationMs: number }
+  | { readonly type: 'settled'; readonly batch: BatchResult; readonly durationMs: number }
   | { readonly type: 'relayed'; readonly count: number }
   /** A passing fault. The loop that met it tries again by itself. */
   | {

@@ -31,5 +31,5 @@ export const BROKER_OPTIONS: readonly (keyof SourceSettings)[] = [
   'trustSource',
   'tls',
   'password',
-  'credentials',
+  'readPassword',
 ];

@@ -18,7 +18,7 @@ const CUT_OFF_MS = 30_000;
 const RELEASE_MS = 1000;
 
 /** One subscription's roster. It keeps the subscription's leases alive until it is closed. */
-export class Tenure implements Roster {
+export class WorkerRoster implements Roster {
   readonly #store: RosterStore;
   readonly #clock: Clock;
   readonly #observe: Observer;

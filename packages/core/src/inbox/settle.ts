@@ -1,56 +1,45 @@
-import type { Verdict } from './lifecycle.js';
-import type { Entry, Message, Rejection, Retry } from './message.js';
-import type { Handler, InboxTransaction, Result, Settlement } from './store.js';
+import type { Entry, Parked, Retry } from './message.js';
+import type { Result } from './result.js';
+import type { BatchResult, Handler, InboxTransaction } from './store.js';
 import { triage } from './triage.js';
 
-/** The body of every transaction: triage, handle what is fresh, and record what became of each. */
+/** The body of every transaction: triage, handle what is fresh, and record each result. */
 export async function settleIn<V, Tx extends InboxTransaction>(
   tx: Tx,
   handler: Handler<V, Tx>,
   entries: readonly Entry<V>[],
-): Promise<Settlement> {
-  const { fresh, fates } = triage(entries, tx.known);
+): Promise<BatchResult> {
+  const { fresh, checked } = triage(entries, tx.known);
   const messages = [...fresh.values()];
-  const { verdicts, blockedBy } = await handler.handle(messages, tx);
+  const { results: handled, wait } = await handler.handle(messages, tx);
 
-  const tally = { applied: 0, refused: 0, duplicates: 0, stored: 0 };
+  const tally = { applied: 0, refused: 0, duplicate: 0, stored: 0, parked: 0, failed: 0 };
   const results: Result[] = [];
-  const parked: Rejection[] = [];
+  const parked: Parked[] = [];
   const unparked: Retry[] = [];
-  let decided = 0;
-  for (const fate of fates) {
-    const result =
-      fate === 'duplicate' || fate.kind === 'rejection'
-        ? fate
-        : resultOf(fate, verdicts[decided++]);
+  let next = 0;
+  for (const each of checked) {
+    const result = each.kind === 'message' ? handled[next++] : each;
     if (!result) break;
     const { retry } = entries[results.length] as Entry<V>;
     results.push(result);
     // A retry that fails a check is parked already.
-    if (retry && fate !== 'duplicate' && fate.kind === 'rejection') continue;
+    if (retry && each.kind === 'parked') continue;
     if (retry) unparked.push(retry);
-    if (result === 'duplicate') tally.duplicates++;
-    else if ('kind' in result) parked.push(result);
-    else if (result.state === 'PROCESSED') tally[result.outcome]++;
-    else tally.stored++;
+    if (result.kind === 'parked') parked.push(result);
+    tally[result.kind]++;
   }
 
   if (unparked.length > 0) await tx.unpark(unparked);
-  for (const rejection of parked.length > 0 ? await tx.park(parked) : []) {
-    const { id = '' } = rejection;
-    if (!tx.known.has(id) && !fresh.has(id)) handler.parked?.(rejection, tx);
+  for (const each of parked.length > 0 ? await tx.park(parked) : []) {
+    const { id = '' } = each;
+    if (!tx.known.has(id) && !fresh.has(id)) handler.parked?.(each, tx);
   }
-  await tx.mark(messages, verdicts);
-  const message = messages[verdicts.length];
-  const blocked = message && blockedBy ? { message, reason: blockedBy } : undefined;
-  if (blocked && !blocked.message.retry) await tx.noteBlocked(blocked);
-  const published = !tx.outbox.isEmpty;
-  return { ...tally, count: results.length, parked, results, blocked, published };
-}
-
-function resultOf(message: Message, verdict: Verdict | undefined): Result | undefined {
-  if (verdict?.state !== 'PARKED') return verdict;
-  const { id, content, delivery } = message;
-  const detail = verdict.error;
-  return { kind: 'rejection', reason: 'handler_failed', detail, id, content, delivery };
+  await tx.mark(messages, handled);
+  const message = messages[handled.length];
+  const blocked = message && wait && { message, ...wait };
+  if (blocked && !message.retry) await tx.noteBlocked(blocked);
+  const { applied, refused, duplicate: duplicates, stored } = tally;
+  const counts = { count: results.length, applied, refused, duplicates, stored };
+  return { ...counts, parked, results, blocked, published: !tx.outbox.isEmpty };
 }

@@ -2,54 +2,84 @@ import { Backoff, type Clock } from './clock.js';
 import { BatchError, StaleReadError, StoreError } from './errors.js';
 import type { Entry } from './message.js';
 import type { Observer } from './observer.js';
-import type { Inbox, Settlement } from './store.js';
+import type { Result } from './result.js';
+import type { BatchResult, Blocked, Inbox } from './store.js';
 
-/** More in a row than this is no longer a race between workers, and gets reported and a pause. */
-const MAX_STALE_READS = 20;
+export interface SettlerOptions {
+  readonly clock: Clock;
+  readonly observe: Observer;
+  /** Ends the work after the transaction in hand. */
+  readonly abandon?: AbortSignal | undefined;
+  /**
+   * Someone is waiting, so nothing is waited out. An outage rejects with its StoreError, and a message
+   * that fails by itself with its BatchError. One that has to wait ends the work.
+   */
+  readonly impatient?: boolean | undefined;
+}
 
-/** Settles batches through whatever goes wrong: waits out an outage, halves a batch that fails. */
+/** More in a row than this is no longer a race between workers. */
+const MAX_LOST_RACES = 20;
+
+/** The one road to a commit: it cuts batches, waits out an outage, and halves a batch that fails. */
 export class Settler<V> {
   readonly #inbox: Inbox<V>;
-  readonly #clock: Clock;
-  readonly #observe: Observer;
+  readonly #options: SettlerOptions;
   readonly #backoff: Backoff;
   #limit: number;
   /** Entries of the last failed batch that are still to come. The limit stays low until they pass. */
   #suspects = 0;
-  #staleReads = 0;
+  #lostRaces = 0;
 
-  constructor(inbox: Inbox<V>, clock: Clock, observe: Observer) {
+  constructor(inbox: Inbox<V>, options: SettlerOptions) {
     this.#inbox = inbox;
-    this.#clock = clock;
-    this.#observe = observe;
-    this.#backoff = new Backoff(clock);
+    this.#options = options;
+    this.#backoff = new Backoff(options.clock);
     this.#limit = inbox.limits.messages;
   }
 
   /**
-   * Commits at least the first of `waiting`, however long that takes, and says how many. Returns
+   * Commits at least the first of `waiting`, if there is one, and says what became of each. Returns
    * undefined once `abandon` aborts; it never interrupts a transaction.
    */
-  async next(waiting: readonly Entry<V>[], abandon: AbortSignal): Promise<Settlement | undefined> {
+  async next(
+    waiting: readonly Entry<V>[],
+    abandon: AbortSignal = this.#options.abandon ?? new AbortController().signal,
+  ): Promise<BatchResult | undefined> {
+    const { clock, observe, impatient } = this.#options;
     while (!abandon.aborted) {
-      const batch = this.#cut(waiting);
-      const started = this.#clock.now();
-      this.#observe({ type: 'settling', size: batch.length });
-      let settlement: Settlement;
+      const entries = this.#cut(waiting);
+      const started = clock.now();
+      observe({ type: 'settling', size: entries.length });
+      let batch: BatchResult;
       try {
-        settlement = await this.#inbox.settle(batch, waiting);
+        batch = await this.#inbox.settle(entries, waiting);
       } catch (error) {
-        if (!this.#mend(batch, error)) await this.#backoff.wait(abandon);
+        if (!this.#adaptTo(error, entries)) await this.#backoff.wait(abandon);
         continue;
       }
-      this.#observe({ type: 'settled', settlement, durationMs: this.#clock.now() - started });
-      this.#staleReads = 0;
-      this.#resize(batch.length, settlement);
-      if (settlement.count > 0) {
+      observe({ type: 'settled', batch, durationMs: clock.now() - started });
+      this.#lostRaces = 0;
+      this.#resize(entries.length, batch);
+      if (batch.count > 0 || entries.length === 0 || (batch.blocked && impatient)) {
         this.#backoff.reset();
-        return settlement;
+        return batch;
       }
-      if (settlement.blocked) await this.#backoff.wait(abandon);
+      if (batch.blocked) await this.#backoff.wait(abandon);
+    }
+    return undefined;
+  }
+
+  /** Settles all of `entries`, in as many batches as it takes. Returns the one that ended the work. */
+  async all(
+    entries: readonly Entry<V>[],
+    onResult?: (result: Result, entry: Entry<V>) => void,
+  ): Promise<Blocked | undefined> {
+    for (const waiting = [...entries]; waiting.length > 0; ) {
+      const batch = await this.next(waiting);
+      if (!batch?.count) return batch?.blocked;
+      for (const [index, entry] of waiting.splice(0, batch.count).entries()) {
+        onResult?.(batch.results[index] as Result, entry);
+      }
     }
     return undefined;
   }
@@ -66,7 +96,7 @@ export class Settler<V> {
     return waiting.slice(0, count);
   }
 
-  #resize(offered: number, { count, blocked }: Settlement): void {
+  #resize(offered: number, { count, blocked }: BatchResult): void {
     const { messages } = this.#inbox.limits;
     this.#suspects = Math.max(0, this.#suspects - count);
     // What a transaction leaves over was loaded for nothing, so the next one is offered less.
@@ -76,25 +106,31 @@ export class Settler<V> {
   }
 
   /** Returns whether the next try can start at once. Rethrows what is not a passing fault. */
-  #mend(batch: readonly Entry<V>[], error: unknown): boolean {
-    if (error instanceof StaleReadError && ++this.#staleReads <= MAX_STALE_READS) return true;
-    if (error instanceof StoreError) {
-      this.#observe({ type: 'fault', part: 'database', error });
+  #adaptTo(error: unknown, entries: readonly Entry<V>[]): boolean {
+    const { observe, impatient } = this.#options;
+    const [first] = entries;
+    const isAlone = entries.length <= 1;
+    const isRace =
+      error instanceof StaleReadError ||
+      (impatient && isAlone && error instanceof BatchError && error.isDeadlock);
+    if (isRace && ++this.#lostRaces <= MAX_LOST_RACES) return true;
+    if (error instanceof StoreError && !impatient) {
+      observe({ type: 'fault', part: 'database', error });
       // A batch that is too much for the database can look like an outage.
       this.#limit = Math.ceil(this.#limit / 2);
       return false;
     }
     if (!(error instanceof BatchError)) throw error;
-    this.#observe({ type: 'fault', part: 'batch', error });
+    observe({ type: 'fault', part: 'batch', error });
 
-    const alone = batch.length === 1 ? batch[0] : undefined;
-    if (error.costsTry && alone?.kind === 'message' && !alone.failure) {
-      alone.failure = { error: error.message, final: false, cause: error.cause };
+    if (error.costsTry && isAlone && first?.kind === 'message' && !first.failure) {
+      first.failure = { kind: 'failed', error: error.message, cause: error.cause };
       this.#suspects = 0;
       return true;
     }
-    this.#limit = Math.ceil(batch.length / 2);
-    this.#suspects = batch.length;
-    return !alone;
+    if (isAlone && impatient) throw error;
+    this.#limit = Math.ceil(entries.length / 2);
+    this.#suspects = entries.length;
+    return !isAlone;
   }
 }

@@ -1,7 +1,6 @@
 import type { Delivery, TraceContext } from './broker.js';
-import type { Processed, Received, Verdict } from './lifecycle.js';
-import type { Entry, Message, Rejection, Retry } from './message.js';
-import type { Marker } from './triage.js';
+import type { Entry, Message, Parked, Retry } from './message.js';
+import type { Handled, Marker, Result } from './result.js';
 
 export interface OutboxMessage {
   readonly id: string;
@@ -20,10 +19,15 @@ export interface OutboxWriter {
   add(message: OutboxMessage): void;
 }
 
-/** A message that can be neither applied nor refused yet. Those behind it wait. */
-export interface Blocked {
-  readonly message: Message;
+/** Why a message can be neither applied nor refused yet, and what an operator can do. */
+export interface Wait {
   readonly reason: string;
+  readonly advice: string;
+}
+
+/** A message that has to wait. So do those behind it. */
+export interface Blocked extends Wait {
+  readonly message: Message;
 }
 
 export interface InboxTransaction {
@@ -36,40 +40,36 @@ export interface InboxTransaction {
   /** Takes these retries off the parked messages. */
   unpark(retries: readonly Retry[]): Promise<void>;
   /** Keeps their order, and returns those that were not parked before. */
-  park(rejections: readonly Rejection[]): Promise<readonly Rejection[]>;
-  /** Records a verdict for each message, by position. Messages past the last verdict get none. */
-  mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void>;
+  park(parked: readonly Parked[]): Promise<readonly Parked[]>;
+  /** Records each message's result, by position. Those past the last result, or failed, get none. */
+  mark(messages: readonly Message[], results: readonly Handled[]): Promise<void>;
   /** Tells operators what the consumer is waiting on. It does not use up the ID. */
   noteBlocked(blocked: Blocked): Promise<void>;
 }
 
-export interface Handled {
+export interface HandledBatch {
   /** For the first so many messages. The others come again in the next transaction. */
-  readonly verdicts: readonly Verdict[];
-  /** Why the first message without a verdict has to wait, if it does. */
-  readonly blockedBy?: string | undefined;
+  readonly results: readonly Handled[];
+  /** Why the first message without a result has to wait, if it does. */
+  readonly wait?: Wait | undefined;
 }
 
 /** The business side of an inbox. */
 export interface Handler<V, Tx extends InboxTransaction> {
   /** Does the work of messages that are not on record, in order. It may be run again on a rollback. */
-  handle(messages: readonly Message<V>[], tx: Tx): Promise<Handled>;
-  /** Told of each rejection the first time that it is parked, unless its ID has an outcome. */
-  parked?(rejection: Rejection, tx: Tx): void;
+  handle(messages: readonly Message<V>[], tx: Tx): Promise<HandledBatch>;
+  /** Told of each message the first time that it is parked, unless its ID has an outcome. */
+  parked?(parked: Parked, tx: Tx): void;
 }
 
-/** What became of one entry. */
-export type Result = Processed | Received | Rejection | 'duplicate';
-
-export interface Settlement {
+export interface BatchResult {
   /** How many entries, from the first, the commit has recorded. */
   readonly count: number;
   readonly applied: number;
   readonly refused: number;
   readonly duplicates: number;
-  /** Stored as RECEIVED, to be handled later. */
   readonly stored: number;
-  readonly parked: readonly Rejection[];
+  readonly parked: readonly Parked[];
   /** One for each of the `count` entries. */
   readonly results: readonly Result[];
   readonly blocked: Blocked | undefined;
@@ -92,5 +92,5 @@ export interface Inbox<V = unknown> {
    * One try at one transaction, which resolves only once it is durably committed. After a
    * StoreError it may or may not have committed. `waiting` is `entries` and those behind them.
    */
-  settle(entries: readonly Entry<V>[], waiting?: readonly Entry<V>[]): Promise<Settlement>;
+  settle(entries: readonly Entry<V>[], waiting?: readonly Entry<V>[]): Promise<BatchResult>;
 }

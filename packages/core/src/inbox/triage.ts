@@ -1,21 +1,12 @@
 import { quoteLongIntegers } from './json.js';
-import type { Entry, Message, Rejection } from './message.js';
-
-/** What the inbox has on record under an ID. */
-export interface Marker {
-  readonly content: string;
-  /** `pending` until a handler's transaction has committed: stored for later, or parked as failed. */
-  readonly outcome: 'applied' | 'refused' | 'pending';
-  readonly reason: string | null;
-  /** JSON. */
-  readonly detail: string | null;
-}
+import type { Entry, Message, Parked } from './message.js';
+import type { Duplicate, Marker } from './result.js';
 
 export interface Triage<V> {
   /** The first message under each ID that is not on record, by its ID and in order. */
   readonly fresh: Map<string, Message<V>>;
-  /** For the first so many entries: the message if it is fresh, a rejection to park, or a duplicate. */
-  readonly fates: (Entry<V> | 'duplicate')[];
+  /** For the first so many entries: the message if it is fresh, or else its result. */
+  readonly checked: (Entry<V> | Duplicate)[];
 }
 
 /** The duplicate-versus-conflict check, against the record and against earlier entries. */
@@ -24,29 +15,29 @@ export function triage<V>(
   known: ReadonlyMap<string, Marker>,
 ): Triage<V> {
   const fresh = new Map<string, Message<V>>();
-  const rejected = new Set<string | undefined>();
+  const parkedIds = new Set<string | undefined>();
   const fields = new Map<string, Fields>();
-  const fates: Triage<V>['fates'] = [];
+  const checked: Triage<V>['checked'] = [];
   for (const entry of entries) {
-    const first =
-      entry.id === undefined ? undefined : (markerOf(entry, known) ?? fresh.get(entry.id));
-    if (first && repeats(entry, first.content)) fates.push('duplicate');
-    else if (entry.kind === 'rejection') {
-      rejected.add(entry.id);
-      fates.push(entry);
+    const marker = entry.id === undefined ? undefined : markerOf(entry, known);
+    const first = marker ?? fresh.get(entry.id as string);
+    if (first && repeats(entry, first.content)) checked.push({ kind: 'duplicate', marker });
+    else if (entry.kind === 'parked') {
+      parkedIds.add(entry.id);
+      checked.push(entry);
     } else if (first) {
       // Read once, since any number of small messages can conflict with one large one.
       const firstFields = fields.get(entry.id) ?? fieldsOf(first.content);
       fields.set(entry.id, firstFields);
-      fates.push(conflict(entry, firstFields));
+      checked.push(conflict(entry, firstFields));
     } else {
-      // Rejections are announced last, so a corrected message waits for the next transaction.
-      if (rejected.has(entry.id)) break;
+      // Parked messages are announced last, so a corrected message waits for the next transaction.
+      if (parkedIds.has(entry.id)) break;
       fresh.set(entry.id, entry);
-      fates.push(entry);
+      checked.push(entry);
     }
   }
-  return { fresh, fates };
+  return { fresh, checked };
 }
 
 /** The marker under the entry's ID, unless it is the entry's own from an earlier try. */
@@ -65,13 +56,13 @@ function repeats({ content, formerContent, retry }: Entry, first: string): boole
 /** A content's top-level fields, each as JSON. */
 type Fields = ReadonlyMap<string, string>;
 
-function conflict({ id, content, delivery, retry }: Message, first: Fields): Rejection {
+function conflict({ id, content, delivery, retry }: Message, first: Fields): Parked {
   const fields = differences(first, fieldsOf(content)).join(', ') || 'content';
   const detail =
     retry?.newId === undefined
       ? `the ID was first used with other content; differs in: ${fields}`
       : ID_IS_TAKEN;
-  return { kind: 'rejection', reason: 'conflict', detail, id, content, delivery, retry };
+  return { kind: 'parked', reason: 'conflict', detail, id, content, delivery, retry };
 }
 
 export const ID_IS_TAKEN = 'that ID is taken by another event';

@@ -1,7 +1,7 @@
 import type { TraceContext } from '../inbox/broker.js';
 import { byteLength } from '../inbox/message.js';
 import type { OutboxWriter } from '../inbox/store.js';
-import type { Books } from './books.js';
+import type { LoadedStock } from './loaded-stock.js';
 import type { Outcome } from './schemas.js';
 
 const MAX_OUTCOME_BYTES = 512 * 1024;
@@ -12,11 +12,11 @@ export type OutcomeFacts = Omit<Outcome, 'outcomeId' | 'balances' | 'detailOmitt
 export function announce(
   outbox: OutboxWriter,
   facts: OutcomeFacts,
-  books?: Books,
+  stock?: LoadedStock,
   trace?: TraceContext,
 ): void {
   const outcomeId = outbox.nextId();
-  const balances = books?.touched?.splice(0).map(({ sku, location, onHand, held, version }) => {
+  const balances = stock?.touched?.splice(0).map(({ sku, location, onHand, held, version }) => {
     return { sku, location, onHand, held, available: onHand - held, version };
   });
   let payload = JSON.stringify({ outcomeId, ...facts, balances } satisfies Outcome);

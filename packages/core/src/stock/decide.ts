@@ -1,7 +1,7 @@
-import type { Books } from './books.js';
-import { type Decision, DONE, type Refusal, refuse, shortage } from './decision.js';
 import { byRow, type Line, type StockEvent } from './event.js';
 import { confirm, release } from './holds.js';
+import type { LoadedStock } from './loaded-stock.js';
+import { DONE, type EventOutcome, type Refusal, refuse, shortage } from './outcome.js';
 import type { Outcome, RefusalReason } from './schemas.js';
 
 /**
@@ -10,96 +10,96 @@ import type { Outcome, RefusalReason } from './schemas.js';
  */
 export type RefusalPolicy = 'record' | 'wait' | 'always';
 
-/** No decision yet, and nothing changed. */
-export interface Wait {
+/** No outcome yet, and nothing changed. */
+interface NotYet {
   readonly outcome: 'wait';
   readonly reason: RefusalReason;
 }
 
-/** Decides one event that is not on record, and enters its effects in the books. */
+/** Decides one event that is not on record, and enters its effects in the loaded stock. */
 export function decide(
-  books: Books,
+  stock: LoadedStock,
   id: string,
   event: StockEvent,
   policy: RefusalPolicy,
-): Decision | Wait {
+): EventOutcome | NotYet {
   switch (event.type) {
     case 'reserve': {
-      const lacking = lack(books, event.lines, policy);
+      const lacking = lack(stock, event.lines, policy);
       if (lacking) return lacking;
-      for (const line of event.lines) books.move(line, [id, 'reserve', -line.units, 0]);
+      for (const line of event.lines) stock.move(line, [id, 'reserve', -line.units, 0]);
       return DONE;
     }
     case 'hold':
-      return placeHold(books, id, event, policy);
+      return placeHold(stock, id, event, policy);
     case 'confirm':
-      return confirm(books, id, books.hold(event.holdId), event.lines);
+      return confirm(stock, id, stock.hold(event.holdId), event.lines);
     case 'release':
-      return release(books, id, books.hold(event.holdId), event.lines);
+      return release(stock, id, stock.hold(event.holdId), event.lines);
     case 'adjust':
-      return adjust(books, id, 'adjust', event.lines);
+      return adjust(stock, id, 'adjust', event.lines);
     case 'count': {
       const { expected, lines } = event;
-      const [onHand = 0] = lines.map((line) => onHandOf(books, line));
+      const [onHand = 0] = lines.map((line) => onHandOf(stock, line));
       if (expected !== null && expected !== onHand) return { ...refuse('count_mismatch'), onHand };
-      return adjust(books, id, 'count', changesTo(books, lines));
+      return adjust(stock, id, 'count', changesTo(stock, lines));
     }
   }
 }
 
 function lack(
-  books: Books,
+  stock: LoadedStock,
   lines: readonly Line[],
   policy: RefusalPolicy,
-): Refusal | Wait | undefined {
-  const refusal = shortage(books, lines);
+): Refusal | NotYet | undefined {
+  const refusal = shortage(stock, lines);
   if (policy === 'always') return refusal ?? refuse('insufficient_stock');
   // A worker started before the first import must not refuse its whole backlog.
-  const waits = policy === 'wait' || !books.hasStock;
+  const waits = policy === 'wait' || !stock.hasStock;
   return refusal && waits ? { outcome: 'wait', reason: refusal.reason } : refusal;
 }
 
 function placeHold(
-  books: Books,
+  stock: LoadedStock,
   id: string,
   { holdId, lines, ttlSeconds }: Extract<StockEvent, { type: 'hold' }>,
   policy: RefusalPolicy,
-): Decision | Wait {
-  const hold = books.hold(holdId);
+): EventOutcome | NotYet {
+  const hold = stock.hold(holdId);
   if (hold.eventId !== null) return refuse('hold_exists');
   if (hold.state === 'released') return refuse('hold_closed');
-  const lacking = lack(books, lines, policy);
-  if (lacking?.outcome === 'refused') books.change(hold, { eventId: id, state: 'refused' });
+  const lacking = lack(stock, lines, policy);
+  if (lacking?.outcome === 'refused') stock.change(hold, { eventId: id, state: 'refused' });
   if (lacking) return lacking;
-  for (const line of lines) books.move(line, [id, 'hold', 0, line.units]);
-  const deadline = ttlSeconds === null ? null : books.now + ttlSeconds * 1000;
-  books.change(hold, { eventId: id, state: 'open', lines: byRow(lines), deadline });
+  for (const line of lines) stock.move(line, [id, 'hold', 0, line.units]);
+  const deadline = ttlSeconds === null ? null : stock.now + ttlSeconds * 1000;
+  stock.change(hold, { eventId: id, state: 'open', lines: byRow(lines), deadline });
   return DONE;
 }
 
-function onHandOf(books: Books, line: Line): number {
-  return books.balances.get(line.key)?.onHand ?? 0;
+function onHandOf(stock: LoadedStock, line: Line): number {
+  return stock.balances.get(line.key)?.onHand ?? 0;
 }
 
 /** The signed lines that would bring on hand to each line's units. */
-function changesTo(books: Books, lines: readonly Line[]): Line[] {
-  return lines.map((line) => ({ ...line, units: line.units - onHandOf(books, line) }));
+function changesTo(stock: LoadedStock, lines: readonly Line[]): Line[] {
+  return lines.map((line) => ({ ...line, units: line.units - onHandOf(stock, line) }));
 }
 
 function adjust(
-  books: Books,
+  stock: LoadedStock,
   id: string,
   kind: 'adjust' | 'count' | 'import',
   changes: readonly Line[],
-): Decision {
+): EventOutcome {
   const overflows = ({ key, units }: Line): boolean => {
-    const { onHand = 0, held = 0 } = books.balances.get(key) ?? {};
+    const { onHand = 0, held = 0 } = stock.balances.get(key) ?? {};
     return ![units, onHand + units, onHand + units - held].every(Number.isSafeInteger);
   };
   if (changes.some(overflows)) return refuse('overflow');
   let shortfall: Outcome['shortfall'];
   for (const line of changes) {
-    const { sku, location, onHand, held } = books.move(line, [id, kind, line.units, 0]);
+    const { sku, location, onHand, held } = stock.move(line, [id, kind, line.units, 0]);
     if (onHand >= held) continue;
     shortfall ??= [];
     shortfall.push({ sku, location, units: held - onHand });
@@ -112,13 +112,13 @@ export type ImportMode = 'create' | 'set' | 'add';
 
 /** Enters part of an import, with each stock row at most once. A row left as it is gets no movement. */
 export function decideImport(
-  books: Books,
+  stock: LoadedStock,
   id: string,
   lines: readonly Line[],
   mode: ImportMode,
-): Decision {
-  const changes = (mode === 'set' ? changesTo(books, lines) : lines).filter(
-    ({ key, units }) => !books.balances.has(key) || (mode !== 'create' && units !== 0),
+): EventOutcome {
+  const changes = (mode === 'set' ? changesTo(stock, lines) : lines).filter(
+    ({ key, units }) => !stock.balances.has(key) || (mode !== 'create' && units !== 0),
   );
-  return adjust(books, id, 'import', changes);
+  return adjust(stock, id, 'import', changes);
 }

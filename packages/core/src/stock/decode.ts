@@ -1,6 +1,6 @@
 import type { Delivery } from '../inbox/broker.js';
 import { isJsonObject, readJson } from '../inbox/json.js';
-import { type Entry, type Flaw, nameFlaw, reject } from '../inbox/message.js';
+import { type Entry, type Flaw, nameFlaw, toPark } from '../inbox/message.js';
 import { isJsonInString, JSON_IN_A_STRING } from '../inbox/wrappers.js';
 import type { Fields } from './doubts.js';
 import { contentOf, type LineInput, type StockEvent, toLine } from './event.js';
@@ -14,9 +14,9 @@ const ALIAS_ADVICE = '; `acklast aliases set` says what a word means';
 /** Checks a delivery's spelling and shape, then its key. */
 export function decodeStockEvent(delivery: Delivery, aliases = NO_ALIASES): Entry<StockEvent> {
   const read = readJson(delivery);
-  if (!('json' in read)) return reject(delivery, read);
+  if (!('json' in read)) return toPark(delivery, read);
   const { json } = read;
-  if (!isJsonObject(json)) return reject(delivery, notAnObject(json));
+  if (!isJsonObject(json)) return toPark(delivery, notAnObject(json));
   if (!isPlainReserve(json)) return decodeAnySpelling(delivery, json, aliases);
   return keyed(delivery, json, { type: 'reserve', lines: [toLine(json)] });
 }
@@ -52,8 +52,8 @@ function decodeAnySpelling(delivery: Delivery, json: Fields, aliases: Aliases): 
   const formerContent = firstReleaseContent(json, fields);
   if ('detail' in event) {
     const detail = wantsAlias ? event.detail + ALIAS_ADVICE : event.detail;
-    const rejection = reject(delivery, { ...event, detail }, fields.eventId);
-    return { ...rejection, formerContent, readWith: aliases };
+    const parked = toPark(delivery, { ...event, detail }, fields.eventId);
+    return { ...parked, formerContent, readWith: aliases };
   }
   const entry = keyed(delivery, fields, event);
   // 0.1.0 parked "never" and "any", so even in the plain spelling they may have been discarded.
@@ -75,7 +75,7 @@ function keyed(delivery: Delivery, fields: Fields, value: StockEvent): Entry<Sto
   if (bare && delivery.key !== undefined && delivery.key !== fields.sku) {
     const found = delivery.key === null ? 'missing' : JSON.stringify(delivery.key.slice(0, 300));
     const detail = `the key is ${found}, and must be the SKU ${JSON.stringify(fields.sku)}`;
-    return reject(delivery, { reason: 'key_mismatch', detail }, id);
+    return toPark(delivery, { reason: 'key_mismatch', detail }, id);
   }
   const weight = value.lines.length || 1;
   return { kind: 'message', id, content: contentOf(value), value, weight, delivery };

@@ -1,12 +1,12 @@
-import { APPLIED, refused, type Verdict } from '../inbox/lifecycle.js';
 import type { Entry, Message } from '../inbox/message.js';
-import type { BatchLimits, Handled, Handler, InboxTransaction } from '../inbox/store.js';
+import { APPLIED, type Handled } from '../inbox/result.js';
+import type { BatchLimits, HandledBatch, Handler, InboxTransaction } from '../inbox/store.js';
 import { announce } from './announce.js';
-import type { Books } from './books.js';
 import { decide, type RefusalPolicy } from './decide.js';
-import type { Decision } from './decision.js';
 import type { StockEvent } from './event.js';
 import { expire } from './holds.js';
+import type { LoadedStock } from './loaded-stock.js';
+import type { EventOutcome } from './outcome.js';
 
 /** `weight` counts lines. */
 export const STOCK_BATCH_LIMITS: BatchLimits = {
@@ -16,7 +16,7 @@ export const STOCK_BATCH_LIMITS: BatchLimits = {
 };
 
 export interface Loaded {
-  readonly books: Books;
+  readonly stock: LoadedStock;
   /** More holds are past their deadline than one transaction takes. */
   readonly moreDue: boolean;
 }
@@ -24,8 +24,8 @@ export interface Loaded {
 export interface StockTransaction extends InboxTransaction {
   /** Locks the holds that the events name and those past their deadline, then their stock rows. */
   load(events: readonly StockEvent[]): Promise<Loaded>;
-  /** Writes the books' changes with the commit. */
-  save(books: Books): void;
+  /** Writes the loaded stock's changes with the commit. */
+  save(stock: LoadedStock): void;
 }
 
 /**
@@ -38,13 +38,13 @@ export function stockHandler(
 ): Handler<StockEvent, StockTransaction> {
   return {
     async handle(messages, tx) {
-      const { books, moreDue } = await tx.load(messages.map((message) => message.value));
-      books.hasStock ||= bringsItsOwnStock(waiting);
-      if (tx.outbox.hasDestination) books.touched = [];
-      expireHolds(books, tx);
+      const { stock, moreDue } = await tx.load(messages.map((message) => message.value));
+      stock.hasStock ||= bringsItsOwnStock(waiting);
+      if (tx.outbox.hasDestination) stock.touched = [];
+      expireHolds(stock, tx);
       // No event is decided while an expired hold still counts against available.
-      const handled = moreDue ? { verdicts: [] } : decideAll(books, messages, tx, policy);
-      tx.save(books);
+      const handled = moreDue ? { results: [] } : decideAll(stock, messages, tx, policy);
+      tx.save(stock);
       return handled;
     },
     parked({ id, reason, detail, delivery }, { outbox }) {
@@ -69,7 +69,7 @@ function bringsItsOwnStock(entries: readonly Entry<StockEvent>[]): boolean {
   const stocked = new Set<string>();
   const named = new Set<string>();
   for (const entry of entries) {
-    if (entry.kind === 'rejection') continue;
+    if (entry.kind === 'parked') continue;
     const event = entry.value;
     const stocks = event.type === 'adjust' || (event.type === 'count' && !event.expected);
     for (const { key } of event.lines) {
@@ -80,39 +80,51 @@ function bringsItsOwnStock(entries: readonly Entry<StockEvent>[]): boolean {
   return stocked.size > 0 && stocked.size >= named.size / 2;
 }
 
-function expireHolds(books: Books, { outbox }: StockTransaction): void {
-  for (const hold of books.holds.values()) {
-    const eventId = expire(books, hold);
+function expireHolds(stock: LoadedStock, { outbox }: StockTransaction): void {
+  for (const hold of stock.holds.values()) {
+    const eventId = expire(stock, hold);
     if (eventId === undefined || !outbox.hasDestination) continue;
-    announce(outbox, { eventId, outcome: 'expired', type: 'hold', holdId: hold.holdId }, books);
+    announce(outbox, { eventId, outcome: 'expired', type: 'hold', holdId: hold.holdId }, stock);
   }
 }
 
+const IMPORT = 'the ledger has no stock yet; run `acklast stock import FILE`';
+const RESTOCK = 'run `acklast stock import FILE --mode add`, or `acklast events refuse ID`';
+
 function decideAll(
-  books: Books,
+  stock: LoadedStock,
   messages: readonly Message<StockEvent>[],
   { outbox }: StockTransaction,
   policy: RefusalPolicy,
-): Handled {
-  const verdicts: Verdict[] = [];
+): HandledBatch {
+  const results: Handled[] = [];
   let linesLeft = STOCK_BATCH_LIMITS.weight;
   for (const { id, value: event, delivery } of messages) {
     // A whole-hold confirm or release only shows its weight here.
     if (linesLeft < 0) break;
     const holdId = 'holdId' in event ? event.holdId : undefined;
-    linesLeft -= event.lines.length || (books.holds.get(holdId ?? '')?.lines.size ?? 0);
-    const decision = decide(books, id, event, policy);
-    if (decision.outcome === 'wait') return { verdicts, blockedBy: decision.reason };
-    verdicts.push(verdictOf(decision));
+    linesLeft -= event.lines.length || (stock.holds.get(holdId ?? '')?.lines.size ?? 0);
+    const decided = decide(stock, id, event, policy);
+    if (decided.outcome === 'wait') {
+      return {
+        results,
+        wait: { reason: decided.reason, advice: stock.hasStock ? RESTOCK : IMPORT },
+      };
+    }
+    results.push(resultOf(decided));
     if (!outbox.hasDestination) continue;
-    announce(outbox, { eventId: id, type: event.type, holdId, ...decision }, books, delivery.trace);
+    announce(outbox, { eventId: id, type: event.type, holdId, ...decided }, stock, delivery.trace);
   }
-  return { verdicts };
+  return { results };
 }
 
-function verdictOf(decision: Decision): Verdict {
-  if (decision.outcome === 'applied') return APPLIED;
-  const { reason, short, onHand } = decision;
+function resultOf(decided: EventOutcome): Handled {
+  if (decided.outcome === 'applied') return APPLIED;
+  const { reason, short, onHand } = decided;
   const hasDetail = short !== undefined || onHand !== undefined;
-  return refused(reason, hasDetail ? JSON.stringify({ short, onHand }) : undefined);
+  return {
+    kind: 'refused',
+    reason,
+    detail: hasDetail ? JSON.stringify({ short, onHand }) : undefined,
+  };
 }

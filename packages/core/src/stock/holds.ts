@@ -1,8 +1,13 @@
-import type { Books, Hold, HoldState } from './books.js';
-import { type Decision, DONE, type Refusal, refuse, shortage, shortLine } from './decision.js';
 import type { Line } from './event.js';
+import type { Hold, HoldState, LoadedStock } from './loaded-stock.js';
+import { DONE, type EventOutcome, type Refusal, refuse, shortage, shortLine } from './outcome.js';
 
-export function confirm(books: Books, id: string, hold: Hold, asked: readonly Line[]): Decision {
+export function confirm(
+  stock: LoadedStock,
+  id: string,
+  hold: Hold,
+  asked: readonly Line[],
+): EventOutcome {
   if (hold.state === 'unseen') return refuse('unknown_hold');
   if (hold.state !== 'open' && hold.state !== 'expired') return refuse('hold_closed');
   const excess = excessOver(hold, asked);
@@ -11,14 +16,19 @@ export function confirm(books: Books, id: string, hold: Hold, asked: readonly Li
   // An expired hold holds nothing, so its units are reserved afresh.
   const late = hold.state === 'expired';
   const taken = orAll(hold, asked);
-  const lacking = late && shortage(books, taken);
+  const lacking = late && shortage(stock, taken);
   if (lacking) return refuse('hold_expired', lacking.short);
-  for (const line of taken) books.move(line, [id, 'confirm', -line.units, late ? 0 : -line.units]);
-  drawDown(books, hold, taken, 'confirmed');
+  for (const line of taken) stock.move(line, [id, 'confirm', -line.units, late ? 0 : -line.units]);
+  drawDown(stock, hold, taken, 'confirmed');
   return late ? { outcome: 'applied', late } : DONE;
 }
 
-export function release(books: Books, id: string, hold: Hold, asked: readonly Line[]): Decision {
+export function release(
+  stock: LoadedStock,
+  id: string,
+  hold: Hold,
+  asked: readonly Line[],
+): EventOutcome {
   switch (hold.state) {
     case 'confirmed':
       return refuse('hold_closed');
@@ -28,25 +38,25 @@ export function release(books: Books, id: string, hold: Hold, asked: readonly Li
     case 'unseen':
     case 'expired':
       if (hold.state === 'unseen' && asked.length > 0) return refuse('unknown_hold');
-      books.change(hold, { state: 'released', lines: new Map() });
+      stock.change(hold, { state: 'released', lines: new Map() });
       return DONE;
     case 'open': {
       const excess = excessOver(hold, asked);
       if (excess) return excess;
       const taken = orAll(hold, asked);
-      for (const line of taken) books.move(line, [id, 'release', 0, -line.units]);
-      drawDown(books, hold, taken, 'released');
+      for (const line of taken) stock.move(line, [id, 'release', 0, -line.units]);
+      drawDown(stock, hold, taken, 'released');
       return DONE;
     }
   }
 }
 
 /** Frees the hold's units if its deadline has passed, and returns its event ID if so. */
-export function expire(books: Books, hold: Hold): string | undefined {
+export function expire(stock: LoadedStock, hold: Hold): string | undefined {
   const { state, deadline, eventId } = hold;
-  if (state !== 'open' || eventId === null || deadline === null || deadline > books.now) return;
-  for (const line of hold.lines.values()) books.move(line, [eventId, 'expiry', 0, -line.units]);
-  books.change(hold, { state: 'expired' });
+  if (state !== 'open' || eventId === null || deadline === null || deadline > stock.now) return;
+  for (const line of hold.lines.values()) stock.move(line, [eventId, 'expiry', 0, -line.units]);
+  stock.change(hold, { state: 'expired' });
   return eventId;
 }
 
@@ -67,11 +77,16 @@ function excessOver(hold: Hold, asked: readonly Line[]): Refusal | undefined {
   );
 }
 
-function drawDown(books: Books, hold: Hold, taken: readonly Line[], whenEmpty: HoldState): void {
+function drawDown(
+  stock: LoadedStock,
+  hold: Hold,
+  taken: readonly Line[],
+  whenEmpty: HoldState,
+): void {
   for (const line of taken) {
     const units = heldOf(hold, line) - line.units;
     if (units > 0) hold.lines.set(line.key, { ...line, units });
     else hold.lines.delete(line.key);
   }
-  books.change(hold, { state: hold.lines.size > 0 ? hold.state : whenEmpty });
+  stock.change(hold, { state: hold.lines.size > 0 ? hold.state : whenEmpty });
 }

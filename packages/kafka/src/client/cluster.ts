@@ -8,7 +8,7 @@ import type { Target } from '../settings.js';
 import { Directory } from './directory.js';
 
 /** All but the first wait in the broker, so each has a connection of its own. */
-export type Lane = 'general' | 'fetch' | 'produce' | 'member' | 'offsets';
+export type Purpose = 'general' | 'fetch' | 'produce' | 'member' | 'offsets';
 
 type Metadata = ValueOf<typeof METADATA.response>;
 export type TopicMetadata = Metadata['topics'][number] & Pick<Metadata, 'brokers' | 'clusterId'>;
@@ -33,9 +33,9 @@ export class Cluster {
   }
 
   /** Connects again if the last connection broke. */
-  link(address: Address, lane: Lane = 'general'): Link {
+  link(address: Address, purpose: Purpose = 'general'): Link {
     this.closed.throwIfAborted();
-    const name = `${lane} ${nameOf(address)}`;
+    const name = `${purpose} ${nameOf(address)}`;
     const existing = this.#links.get(name);
     if (existing && !existing.broken) return existing;
     existing?.close(new Error(`${nameOf(address)}: Closed connection`));

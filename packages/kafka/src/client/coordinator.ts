@@ -1,7 +1,7 @@
 import { FIND_COORDINATOR } from '../protocol/group-apis.js';
 import { type Address, check, errorType } from '../protocol/kafkajs.js';
 import type { Link } from '../protocol/link.js';
-import type { Cluster, Lane } from './cluster.js';
+import type { Cluster, Purpose } from './cluster.js';
 
 const GROUP_KEY = 0;
 /** No answer at all, or one from a broker that may no longer be the coordinator. */
@@ -24,12 +24,12 @@ export class Coordinator {
   }
 
   /** Makes one attempt. If that shows a move, the next one looks the coordinator up again. */
-  async ask<T>(lane: Lane, step: (link: Link) => Promise<T>): Promise<T> {
+  async ask<T>(purpose: Purpose, step: (link: Link) => Promise<T>): Promise<T> {
     const known = this.#address;
     const address = known && this.#cluster.directory.lists(known) ? known : await this.#find();
     this.#address = address;
     try {
-      return await step(this.#cluster.link(address, lane));
+      return await step(this.#cluster.link(address, purpose));
     } catch (error) {
       if (this.#address === address && MOVED.includes(errorType(error))) this.#address = undefined;
       throw error;

@@ -32,14 +32,11 @@ const BUSY = /^(55P03|55006|72000|26000|42P05)/;
 const THIS_BATCH = /^(57014|54|23)/;
 const CORRUPT = /^XX00[12]/;
 
-export function isContention(error: unknown): boolean {
-  return CONTENTION.test(sqlState(error) ?? '');
-}
-
 /** For an error that says nothing of the statement that met it, the passing fault that it is. */
 export function passingFault(error: unknown): Error | undefined {
-  if (isContention(error)) return new BatchError(error, { costsTry: false });
-  return OUTAGE.test(sqlState(error) ?? '') ? storeError(error) : undefined;
+  const state = sqlState(error) ?? '';
+  if (CONTENTION.test(state)) return new BatchError(error, { costsTry: false, isDeadlock: true });
+  return OUTAGE.test(state) ? storeError(error) : undefined;
 }
 
 function storeError(error: unknown): StoreError {
@@ -53,7 +50,7 @@ function settingsError(error: unknown, advice: string): SettingsError {
 const GRANT = 'run `acklast migrate` as a role that may, and grant this role the acklast schema';
 
 /**
- * What the failure of one of the store's own statements means. Never a verdict. A refusal that is
+ * What the failure of one of the store's own statements means. Never a result. An error that is
  * not known to pass is a SettingsError, since the same statement would only meet it again.
  */
 export function statementFault(error: unknown): Error {
@@ -93,7 +90,7 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** For a failure to connect that waiting will not mend, the SettingsError that it is. */
-export function refusal(error: unknown): SettingsError | undefined {
+export function lastingFault(error: unknown): SettingsError | undefined {
   if (error instanceof SettingsError) return error;
   const code = String(chain(error).at(-1)?.code ?? '');
   if (TLS_FAILURE.test(code)) return settingsError(error, TLS_ADVICE);
@@ -103,10 +100,10 @@ export function refusal(error: unknown): SettingsError | undefined {
 }
 
 export function connectFault(error: unknown): Error {
-  return error instanceof StoreError ? error : (refusal(error) ?? storeError(error));
+  return error instanceof StoreError ? error : (lastingFault(error) ?? storeError(error));
 }
 
 /** At start-up one host's refusal is enough, though another host is only away. */
 export function startFault(error: unknown): unknown {
-  return (error instanceof StoreError && refusal(error)) || error;
+  return (error instanceof StoreError && lastingFault(error)) || error;
 }

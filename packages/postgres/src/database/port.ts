@@ -22,6 +22,8 @@ export interface Connection {
 
 /** The one port that all SQL goes through. */
 export interface Database {
+  /** Where our tables are. Default: `acklast`. */
+  readonly schemaName?: string | undefined;
   /** How long connecting may take, if the pool has a limit of its own. */
   readonly connectMs?: number;
   /** Lends a connection, and destroys it if `work` rejects. */

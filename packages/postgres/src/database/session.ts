@@ -3,10 +3,11 @@ import { BatchError, StoreError } from '@acklast/core';
 import { systemClock, within } from '../clock.js';
 import { commitFault, connectFault, statementFault } from './faults.js';
 import type { Connection, Database, QueryResult } from './port.js';
+import { DEFAULT_SCHEMA_NAME, inSchema } from './schema.js';
 import { type Statement, sql } from './sql.js';
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
-/** For work that grows with the ledger: an import, an audit, a migration. */
+/** For work that grows with the data: an import, an audit, a migration. */
 export const LONG_TIMEOUT_MS = 6 * 60 * 60 * 1000;
 /** How long after the server's own timeout a connection counts as silent. */
 const SILENCE_MS = 2000;
@@ -30,13 +31,15 @@ function nameOf(text: string): string {
 /** A connection on which every statement has a deadline, and every error is classified. */
 export class Session {
   readonly connection: Connection;
+  readonly schemaName: string;
   readonly #timeoutMs: number;
   /** slonik passes on every notice, and only its text, so a commit must have no other cause for one. */
   readonly #hearsAll: boolean;
   #prepares = false;
   #inTransaction = false;
 
-  constructor(connection: Connection, timeoutMs: number) {
+  constructor(connection: Connection, timeoutMs: number, schemaName = DEFAULT_SCHEMA_NAME) {
+    this.schemaName = schemaName;
     this.connection = connection;
     this.#timeoutMs = timeoutMs;
     this.#hearsAll = 'maybeOne' in connection.native;
@@ -53,7 +56,7 @@ export class Session {
 
   async #send<Row>(statement: Statement, fault = statementFault): Promise<QueryResult<Row>> {
     const values: unknown[] = [];
-    const text = statement.render(values);
+    const text = inSchema(statement.render(values), this.schemaName);
     const name = this.#prepares ? nameOf(text) : undefined;
     try {
       return await this.answer(this.connection.query<Row>(text, values, name));
@@ -147,10 +150,12 @@ async function lend<T>(
       .withConnection(async (connection): Promise<Ending<T>> => {
         clearTimeout(timer);
         if (tooLate) return { error: undefined };
-        return work(new Session(connection, timeoutMs)).catch((error: unknown) => {
-          thrown = { error };
-          throw error;
-        });
+        return work(new Session(connection, timeoutMs, database.schemaName)).catch(
+          (error: unknown) => {
+            thrown = { error };
+            throw error;
+          },
+        );
       })
       .then(resolve, (error: unknown) => resolve(thrown ?? { error: connectFault(error) }));
   });
@@ -163,8 +168,9 @@ async function lend<T>(
 export function withSession<T>(
   database: Database,
   work: (session: Session) => Promise<T>,
+  timeoutMs = DEFAULT_TIMEOUT_MS,
 ): Promise<T> {
-  return lend(database, DEFAULT_TIMEOUT_MS, async (session) => ({ value: await work(session) }));
+  return lend(database, timeoutMs, async (session) => ({ value: await work(session) }));
 }
 
 export function rows<Row>(database: Database, query: Statement): Promise<Row[]> {

@@ -107,7 +107,10 @@ export function leaseLost(): LeaseLostError {
 
 /** Starts a transaction on leased messages: checks that they are still ours, and names it so. */
 export async function enterLeases(session: Session, entries: readonly Entry[]): Promise<void> {
-  const tokens = entries.flatMap((entry) => (entry.kind === 'message' && entry.lease?.token) || []);
+  const tokens: string[] = [];
+  for (const each of entries)
+    if (each.kind === 'message' && each.lease) tokens.push(each.lease.token);
+  if (tokens.length === 0) return;
   const held = await session.json<number>(sql`
     SELECT count(*)::text AS json, set_config('application_name', min(holder), true)
     FROM unnest(${leaseColumns(tokens)}) AS held (position, claims)

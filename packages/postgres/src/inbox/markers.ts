@@ -1,4 +1,4 @@
-import type { Message, Verdict } from '@acklast/core';
+import type { Handled, Message } from '@acklast/core';
 import { keyOrder } from '../database/key-order.js';
 import { sql, texts } from '../database/sql.js';
 import type { OrderedWrite } from '../database/writes.js';
@@ -9,23 +9,23 @@ export class Markers {
   readonly #batch: number;
   readonly #ids: string[] = [];
   readonly #contents: string[] = [];
-  readonly #verdicts: Verdict[] = [];
+  readonly #results: Handled[] = [];
   readonly #order: number[];
 
-  /** A message with no verdict gets no marker, and one with a lease has its marker already. */
+  /** A message with no result, or that failed, gets no marker, and one with a lease has its marker already. */
   constructor(
     { inbox, batch }: { readonly inbox: number; readonly batch: number },
     messages: readonly Message[],
-    verdicts: readonly Verdict[],
+    results: readonly Handled[],
   ) {
     this.#inbox = inbox;
     this.#batch = batch;
-    verdicts.forEach((verdict, index) => {
+    results.forEach((result, index) => {
       const { id, content, lease } = messages[index] as Message;
-      if (lease) return;
+      if (lease || result.kind === 'failed') return;
       this.#ids.push(id);
       this.#contents.push(content);
-      this.#verdicts.push(verdict);
+      this.#results.push(result);
     });
     this.#order = keyOrder(this.#ids);
   }
@@ -45,11 +45,11 @@ export class Markers {
     const details: (string | undefined)[] = [];
     const unsettled: (string | undefined)[] = [];
     rows.forEach((row, index) => {
-      const verdict = this.#verdicts[row] as Verdict;
-      if (verdict.state !== 'PROCESSED') unsettled[index] = verdict.state;
-      else if (verdict.outcome === 'refused') {
-        reasons[index] = verdict.reason;
-        details[index] = verdict.detail;
+      const result = this.#results[row] as Handled;
+      if (result.kind === 'stored' || result.kind === 'parked') unsettled[index] = result.kind;
+      else if (result.kind === 'refused') {
+        reasons[index] = result.reason;
+        details[index] = result.detail;
       }
     });
     const insert = sql`

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type {
+  Destination,
   Outbox,
   OutboxMessage,
   OutboxPage,
@@ -11,12 +12,6 @@ import type { Database } from '../database/port.js';
 import { DURABLE, EXPENDABLE, rows, run, withSession } from '../database/session.js';
 import { integers, interval, type Statement, sql, texts } from '../database/sql.js';
 import { inboxId } from './registry.js';
-
-/** Where an inbox's outbox is sent. `broker` is a URL with no user or password. */
-export interface Destination {
-  readonly broker: string;
-  readonly name: string;
-}
 
 type Head = [id: string, key: string | null, trace?: TraceContext];
 

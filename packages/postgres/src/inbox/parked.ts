@@ -1,6 +1,6 @@
 import { type Delivery, differingFields, type ParkReason, quoteLongIntegers } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { DURABLE, rows, run } from '../database/session.js';
+import { DURABLE, rows, run, transaction } from '../database/session.js';
 import { sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
 import { discard } from './parking.js';
@@ -47,17 +47,20 @@ export function listParked(
 ): Promise<ParkedSummary[]> {
   const { inbox, reason, eventId, since, until, after = 0, limit } = options;
   const all = sql`true`;
-  return rows(
-    database,
-    sql`SELECT ${SUMMARY} FROM ${PARKED}
+  const query = sql`SELECT ${SUMMARY} FROM ${PARKED}
         WHERE r.id > ${after}
           AND ${inbox === undefined ? all : sql`i.name = ${inbox}`}
           AND ${reason === undefined ? all : sql`r.reason = ${reason}`}
           AND ${eventId === undefined ? all : sql`r.event_id = ${eventId}`}
           AND ${since ? sql`parked_at >= ${since.toISOString()}` : all}
           AND ${until ? sql`parked_at < ${until.toISOString()}` : all}
-        ORDER BY r.id LIMIT ${limit}`,
-  );
+        ORDER BY r.id LIMIT ${limit}`;
+  if (eventId !== undefined) return rows(database, query);
+  // Until the table's statistics catch up with a flood, the planner would sort all of it for each page.
+  return transaction(database, { snapshot: true }, async (session) => {
+    await session.run(sql`SET LOCAL enable_sort = off`);
+    return session.rows(query);
+  });
 }
 
 export async function showParked(

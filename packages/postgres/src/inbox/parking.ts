@@ -1,12 +1,12 @@
 // A parked message's way in and out, inside a transaction.
 import { hash } from 'node:crypto';
-import { type Entry, LeaseLostError, type Marker, type Rejection, type Retry } from '@acklast/core';
+import { type Entry, LeaseLostError, type Marker, type Parked, type Retry } from '@acklast/core';
 import type { Session } from '../database/session.js';
 import { blobs, integers, type Statement, sql, storable, texts } from '../database/sql.js';
 import { envelopeOf } from './envelope.js';
 
 /** Makes the same bad message one row, however often it comes and however a conflict is spelled. */
-export function fingerprint({ reason, id, content, delivery }: Rejection): string {
+export function fingerprint({ reason, id, content, delivery }: Parked): string {
   if (content !== undefined) return hash('sha256', `${reason}\0${id}\0${content}`);
   const payload = delivery.payload ?? Buffer.alloc(0);
   return hash('sha256', Buffer.concat([Buffer.from(`${reason}\0`), payload]));
@@ -22,15 +22,15 @@ const PARK_AGAIN = sql`UPDATE
 export async function park(
   session: Session,
   inbox: number,
-  rejections: readonly Rejection[],
-): Promise<Rejection[]> {
-  const byPrint = new Map<string, Rejection>();
-  for (const rejection of rejections) {
-    const print = fingerprint(rejection);
-    if (!byPrint.has(print)) byPrint.set(print, rejection);
+  parked: readonly Parked[],
+): Promise<Parked[]> {
+  const byPrint = new Map<string, Parked>();
+  for (const each of parked) {
+    const print = fingerprint(each);
+    if (!byPrint.has(print)) byPrint.set(print, each);
   }
   const rows = [...byPrint.values()];
-  // An update locks even the rows that it leaves, and would wait for a retry that waits for stock.
+  // An update locks even the rows that it leaves, and would wait for a retry that waits for this batch.
   const onRepeat = rows.some((row) => row.reason === 'handler_failed') ? PARK_AGAIN : sql`NOTHING`;
   // IDs are drawn in the order of arrival, and rows inserted in the order that every writer keeps.
   const { rows: inserted } = await session.run<{ print: string }>(sql`
@@ -49,13 +49,22 @@ export async function park(
     ON CONFLICT (inbox, fingerprint) DO ${onRepeat}
     RETURNING encode(fingerprint, 'hex') AS print`);
   const isNew = new Set(inserted.map((row) => row.print));
-  return [...byPrint].filter(([print]) => isNew.has(print)).map(([, rejection]) => rejection);
+  return [...byPrint].filter(([print]) => isNew.has(print)).map(([, each]) => each);
+}
+
+/**
+ * A FROM item: those of `ids` that are parked, as `r`, each with its place `n` in the list. A flood of
+ * messages outruns the table's statistics, so OFFSET holds the planner to one probe for each.
+ */
+export function parkedAmong(ids: readonly number[], locking = sql``): Statement {
+  return sql`unnest(${integers(ids)}) WITH ORDINALITY AS wanted (wanted, n)
+    JOIN LATERAL (SELECT * FROM acklast.rejections WHERE id = wanted OFFSET 0 ${locking}) r ON status = 'parked'`;
 }
 
 /** Those of `ids` that are parked, locked in the order that every writer keeps. */
 export function lockParked(ids: readonly number[]): Statement {
-  return sql`SELECT id, inbox, event_id, reason FROM acklast.rejections
-    WHERE id = ANY (${integers(ids)}) AND status = 'parked' ORDER BY id FOR UPDATE`;
+  const sorted = [...new Set(ids)].sort((a, b) => a - b);
+  return sql`SELECT id, inbox, event_id, reason FROM ${parkedAmong(sorted, sql`FOR UPDATE`)}`;
 }
 
 /** Starts a transaction that has retries. Rejects if someone else has retried or discarded one. */

@@ -1,4 +1,4 @@
-import type { Message, Verdict } from '@acklast/core';
+import type { Handled, Message } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { rows, type Session } from '../database/session.js';
 import {
@@ -14,9 +14,9 @@ import { expectRows } from '../database/writes.js';
 import { envelopeOf } from './envelope.js';
 import { leaseColumns, leaseLost } from './leases.js';
 
-export interface Judged {
+export interface HandledMessage {
   readonly message: Message;
-  readonly verdict: Verdict;
+  readonly result: Handled;
 }
 
 interface Writer {
@@ -25,20 +25,18 @@ interface Writer {
   readonly batch: number;
 }
 
-/** Records the verdicts that put a message into `pending`, or take it out. */
-export async function writePending(tx: Writer, judged: readonly Judged[]): Promise<void> {
+/** Records the results that put a message into `pending`, or take it out. */
+export async function writePending(tx: Writer, handled: readonly HandledMessage[]): Promise<void> {
   const { session, inbox } = tx;
-  const keys = [...new Set(judged.flatMap(({ message }) => message.orderKey ?? []))];
+  const keys = [...new Set(handled.flatMap(({ message }) => message.orderKey ?? []))];
   // Otherwise a message could queue behind one that is just leaving, and never be let through.
   if (keys.length > 0) {
     await session.run(
       sql`SELECT pg_advisory_xact_lock(hashtext('acklast.pending'), ${inbox}::int4)`,
     );
   }
-  const leased = judged.filter(({ message }) => message.lease);
-  const arriving = judged.filter(
-    (each) => !each.message.lease && each.verdict.state === 'RECEIVED',
-  );
+  const leased = handled.filter(({ message }) => message.lease);
+  const arriving = handled.filter((each) => !each.message.lease && each.result.kind === 'stored');
   if (leased.length > 0) await endLeases(tx, leased);
   if (arriving.length > 0) {
     expectRows('pending', arriving.length, (await session.run(insert(inbox, arriving))).rowCount);
@@ -51,17 +49,15 @@ export async function writePending(tx: Writer, judged: readonly Judged[]): Promi
       FROM unnest(${texts(keys)}) key))`);
 }
 
-/** Three arrays: tries, delay in milliseconds, and error. All are null unless RECEIVED. */
-function retryColumns(judged: readonly Judged[]): Statement {
-  const received = judged.map(({ verdict }) =>
-    verdict.state === 'RECEIVED' ? verdict : undefined,
-  );
-  return sql`${integers(received.map((each) => each?.tries ?? null))},
-    ${integers(received.map((each) => (each ? Math.round(each.delayMs) : null)))},
-    ${texts(received.map((each) => each?.error && storable(each.error)))}`;
+/** Three arrays: tries, delay in milliseconds, and error. All are null unless stored. */
+function retryColumns(handled: readonly HandledMessage[]): Statement {
+  const stored = handled.map(({ result }) => (result.kind === 'stored' ? result : undefined));
+  return sql`${integers(stored.map((each) => each?.tries ?? null))},
+    ${integers(stored.map((each) => (each ? Math.round(each.delayMs) : null)))},
+    ${texts(stored.map((each) => each?.error && storable(each.error)))}`;
 }
 
-function insert(inbox: number, arriving: readonly Judged[]): Statement {
+function insert(inbox: number, arriving: readonly HandledMessage[]): Statement {
   const messages = arriving.map(({ message }) => message);
   return sql`
     INSERT INTO acklast.pending
@@ -78,28 +74,28 @@ function insert(inbox: number, arriving: readonly Judged[]): Statement {
 
 async function endLeases(
   { session, inbox, batch }: Writer,
-  leased: readonly Judged[],
+  leased: readonly HandledMessage[],
 ): Promise<void> {
-  const refusals = leased.map(({ verdict }) => ('reason' in verdict ? verdict : undefined));
+  const refusals = leased.map(({ result }) => (result.kind === 'refused' ? result : undefined));
   const ended = await session.json<number>(sql`
     WITH held AS (
       SELECT p.event_id, v.* FROM unnest(
         ${leaseColumns(leased.map(({ message }) => message.lease?.token ?? ''))},
-        ${texts(leased.map(({ verdict }) => verdict.state))}, ${retryColumns(leased)},
+        ${texts(leased.map(({ result }) => result.kind))}, ${retryColumns(leased)},
         ${texts(refusals.map((each) => each?.reason))}, ${texts(refusals.map((each) => each?.detail))}
-      ) AS v (position, claims, state, tries, delay, error, reason, detail)
+      ) AS v (position, claims, kind, tries, delay, error, reason, detail)
       JOIN acklast.pending p USING (position, claims) WHERE p.processing FOR UPDATE OF p
     ), again AS (
       UPDATE acklast.pending p SET processing = false, tries = held.tries, error = held.error,
              run_at = statement_timestamp() + ${interval(sql`delay`)}
-      FROM held WHERE p.position = held.position AND state = 'RECEIVED'
+      FROM held WHERE p.position = held.position AND kind = 'stored'
     ), done AS (
       DELETE FROM acklast.pending p USING held
-      WHERE p.position = held.position AND state <> 'RECEIVED'
+      WHERE p.position = held.position AND kind <> 'stored'
     ), marked AS (
       UPDATE acklast.markers m SET settled_at = statement_timestamp(), batch = ${batch},
              reason = held.reason, detail = held.detail
-      FROM held WHERE m.event_id = held.event_id AND m.inbox = ${inbox} AND state = 'PROCESSED'
+      FROM held WHERE m.event_id = held.event_id AND m.inbox = ${inbox} AND kind IN ('applied', 'refused')
     )
     SELECT count(*)::text AS json FROM held`);
   if (ended !== leased.length) throw leaseLost();

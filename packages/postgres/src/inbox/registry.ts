@@ -2,9 +2,6 @@ import type { Database } from '../database/port.js';
 import { run } from '../database/session.js';
 import { type Statement, sql } from '../database/sql.js';
 
-/** The stock ledger's inbox. */
-export const STOCK = 'stock';
-
 export function inboxId(name: string): Statement {
   return sql`(SELECT id FROM acklast.inboxes WHERE name = ${name})`;
 }

@@ -1,22 +1,22 @@
 import {
-  BatchError,
+  type BatchResult,
   type Entry,
   type Handler,
-  type Settlement,
   StaleReadError,
-  StoreError,
   settleIn,
 } from '@acklast/core';
-import { isContention } from '../database/faults.js';
 import type { Database } from '../database/port.js';
+import type { Schema } from '../database/schema.js';
 import { mendSequences } from '../database/sequences.js';
 import { type Session, transaction } from '../database/session.js';
-import type { Statement } from '../database/sql.js';
+import { type Statement, sql, texts } from '../database/sql.js';
+import { enterLeases } from './leases.js';
 import { lockRetries } from './parking.js';
 import { type Opening, open, type Transaction } from './transaction.js';
 
 export interface StoreOptions<Tx extends Transaction> {
   readonly database: Database;
+  readonly schema: Schema;
   readonly name: string;
   readonly timeoutMs: number;
   /** Select-list items that set the transaction's server-side timeouts. */
@@ -26,13 +26,6 @@ export interface StoreOptions<Tx extends Transaction> {
   readonly speculate: boolean;
   /** Whether the transaction has only the store's own statements, which can then be prepared. */
   readonly prepare?: boolean;
-}
-
-export interface SettleHooks {
-  /** Runs in the transaction, before the IDs are looked up. */
-  readonly before?: (session: Session) => Promise<void>;
-  /** Runs before the last writes. */
-  readonly after?: (settlement: Settlement, tx: Transaction) => void;
 }
 
 /** Below this many IDs, a lookup costs next to nothing. */
@@ -53,30 +46,27 @@ export class Store<Tx extends Transaction> {
   }
 
   /** As `Inbox.settle`. */
-  async settle<V>(
-    handler: Handler<V, Tx>,
-    entries: readonly Entry<V>[],
-    { before, after }: SettleHooks = {},
-  ): Promise<Settlement> {
-    const { database, name, timeoutMs, settings, begin, speculate, prepare } = this.#options;
+  async settle<V>(handler: Handler<V, Tx>, entries: readonly Entry<V>[]): Promise<BatchResult> {
+    const { database, schema, name, timeoutMs, settings, begin, speculate, prepare } =
+      this.#options;
     const guess =
       speculate && entries.length >= SPECULATE_FROM && this.#allNewBatches >= this.#caution;
-    if (this.#lastBatch === undefined) await mendSequences(database);
+    if (this.#lastBatch === undefined) await mendSequences(database, schema);
     const lastBatch = this.#lastBatch ?? 0;
     try {
       return await transaction(database, { timeoutMs, prepare }, async (session) => {
-        await before?.(session);
+        await enterLeases(session, entries);
+        await takeTurns(session, entries);
         await lockRetries(session, entries);
         const tx = begin(await open(session, name, entries, { settings, guessed: guess }));
         // The database can be moved under a running process.
         if (tx.batch <= lastBatch) throw new StaleReadError('the sequences have gone back');
         this.#lastBatch = tx.batch;
         this.#allNewBatches = tx.known.size > 0 ? 0 : this.#allNewBatches + 1;
-        const settlement = await settleIn(tx, handler, entries);
-        after?.(settlement, tx);
-        if (settlement.count > 0) tx.count(settlement);
+        const batch = await settleIn(tx, handler, entries);
+        if (batch.count > 0) tx.count(batch);
         await tx.flush();
-        return settlement;
+        return batch;
       });
     } catch (error) {
       this.#allNewBatches = 0;
@@ -89,19 +79,12 @@ export class Store<Tx extends Transaction> {
   }
 }
 
-/**
- * For a caller with no settler: runs `attempt` again after a lost race or a deadlock. If those go on,
- * it rejects with a StoreError.
- */
-export async function despiteRaces<T>(attempt: () => Promise<T>): Promise<T> {
-  for (let triesLeft = 10; ; triesLeft--) {
-    try {
-      return await attempt();
-    } catch (error) {
-      const isPassing = error instanceof BatchError && !error.costsTry;
-      if (triesLeft > 0 && (error instanceof StaleReadError || (isPassing && isContention(error))))
-        continue;
-      throw isPassing ? new StoreError(error.message, { cause: error.cause }) : error;
-    }
-  }
+/** A caller's second try, in another process, waits for its first rather than run beside it. */
+async function takeTurns(session: Session, entries: readonly Entry[]): Promise<void> {
+  const ids: string[] = [];
+  for (const entry of entries) if (entry.kind === 'message' && entry.caller) ids.push(entry.id);
+  if (ids.length === 0) return;
+  await session.run(
+    sql`SELECT pg_advisory_xact_lock(hashtextextended(id, 0)) FROM unnest(${texts(ids.sort())}) id`,
+  );
 }

@@ -1,16 +1,16 @@
 import {
   BatchError,
+  type BatchResult,
   type Blocked,
   type Entry,
+  type Handled,
   type InboxTransaction,
   type Marker,
   type Message,
-  type Rejection,
+  type Parked,
   type Retry,
   SettingsError,
-  type Settlement,
   StaleReadError,
-  type Verdict,
 } from '@acklast/core';
 import { DURABLE, type Session } from '../database/session.js';
 import { type Statement, sql, texts } from '../database/sql.js';
@@ -19,7 +19,7 @@ import { envelopeOf } from './envelope.js';
 import { Markers } from './markers.js';
 import { OutboxBuffer } from './outbox.js';
 import { park, recogniseDiscarded, unpark } from './parking.js';
-import { type Judged, writePending } from './pending.js';
+import { type HandledMessage, writePending } from './pending.js';
 
 export interface Opening {
   readonly session: Session;
@@ -44,8 +44,8 @@ export async function open(
 ): Promise<Opening> {
   const ids: string[] = [];
   for (const entry of entries) {
-    // A rejection gets no marker to collide with, and a leased message has one already.
-    const wanted = entry.kind === 'rejection' || !(guessed || entry.lease);
+    // What is to be parked gets no marker to collide with, and a leased message has one already.
+    const wanted = entry.kind === 'parked' || !(guessed || entry.lease);
     if (wanted && entry.id !== undefined) ids.push(entry.id);
   }
   // The subqueries hide the sizes from the planner, so it always probes the index, in key order.
@@ -80,9 +80,9 @@ const OVERLAP_FROM = 1000;
 const HEAD_SHARE = 0.15;
 
 /**
- * Every writer takes its locks in this order: the parked messages that it retries, holds, balances,
- * rejections, the order keys of pending messages, and then what `flush` writes: markers, holds, balances, blockers. Each table's
- * rows go in key order.
+ * Every writer takes its locks in this order: the parked messages that it retries, its handler's
+ * rows, new parked messages, the order keys of stored ones, and then what `flush` writes: markers,
+ * the handler's writes, blockers. Each table's rows go in key order.
  */
 export class Transaction implements InboxTransaction {
   readonly session: Session;
@@ -133,18 +133,18 @@ export class Transaction implements InboxTransaction {
     return unpark(this.session, retries);
   }
 
-  park(rejections: readonly Rejection[]): Promise<Rejection[]> {
-    return park(this.session, this.inbox, rejections);
+  park(parked: readonly Parked[]): Promise<Parked[]> {
+    return park(this.session, this.inbox, parked);
   }
 
-  async mark(messages: readonly Message[], verdicts: readonly Verdict[]): Promise<void> {
-    const unfinished: Judged[] = [];
-    verdicts.forEach((verdict, index) => {
+  async mark(messages: readonly Message[], results: readonly Handled[]): Promise<void> {
+    const unfinished: HandledMessage[] = [];
+    results.forEach((result, index) => {
       const message = messages[index] as Message;
-      if (message.lease || verdict.state !== 'PROCESSED') unfinished.push({ message, verdict });
+      if (message.lease || result.kind === 'stored') unfinished.push({ message, result });
     });
     if (unfinished.length > 0) await writePending(this, unfinished);
-    this.#markers = new Markers(this, messages, verdicts);
+    this.#markers = new Markers(this, messages, results);
   }
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {
@@ -161,7 +161,7 @@ export class Transaction implements InboxTransaction {
   }
 
   /** Even a batch of duplicates writes this, so its commit too waits for a synchronous standby. */
-  count({ applied, refused, duplicates, parked }: Settlement): void {
+  count({ applied, refused, duplicates, parked }: BatchResult): void {
     this.write(
       () => sql`
       INSERT INTO acklast.activity AS old

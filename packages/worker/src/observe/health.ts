@@ -1,5 +1,5 @@
 import type { Observation, Source } from '@acklast/core';
-import { type Database, getDestination } from '@acklast/postgres';
+import { type Database, getDestination } from '@acklast/inbox/runtime';
 import { safeMessage } from '../redact.js';
 import { forward } from './forward.js';
 import { describeBlocked } from './log.js';
@@ -26,8 +26,8 @@ export class Health {
   #settlingSince: number | undefined;
   #lastFault: string | undefined;
 
-  constructor(database: Database, stop: AbortSignal) {
-    this.#database = new Probe(() => getDestination(database));
+  constructor(database: Database, inbox: string, stop: AbortSignal) {
+    this.#database = new Probe(() => getDestination(database, inbox));
     this.#stop = stop;
     // An idle worker would not otherwise notice a server that has gone silent.
     this.#timer = setInterval(() => {
@@ -70,7 +70,7 @@ export class Health {
     } else if (observation.type === 'role') {
       this.standby = observation.role === 'standby';
     } else if (observation.type === 'settled') {
-      const { count, blocked } = observation.settlement;
+      const { count, blocked } = observation.batch;
       this.blocked = blocked && describeBlocked(blocked);
       this.#settlingSince = undefined;
       this.#lastFault = undefined;

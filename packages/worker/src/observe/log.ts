@@ -1,4 +1,4 @@
-import type { Blocked, Observation, Rejection, Settlement } from '@acklast/core';
+import type { BatchResult, Blocked, Observation, Parked } from '@acklast/core';
 import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
 import { safeMessage } from '../redact.js';
 
@@ -34,7 +34,7 @@ export class Reporter {
   #summarised = { at: performance.now(), count: 0, relayed: 0 };
   #count = 0;
   #parked: Record<string, number> = {};
-  #firstParked: Rejection | undefined;
+  #firstParked: Parked | undefined;
 
   constructor(log: Logger) {
     this.#log = log;
@@ -49,7 +49,7 @@ export class Reporter {
         this.#log.info(observation.role === 'active' ? 'active' : 'standing by');
         break;
       case 'settled':
-        this.#add(observation.settlement, observation.durationMs);
+        this.#add(observation.batch, observation.durationMs);
         break;
       case 'relayed':
         this.#totals.relayed += observation.count;
@@ -72,8 +72,8 @@ export class Reporter {
     this.#log.info(this.#totals, 'stopped');
   }
 
-  #add(settlement: Settlement, durationMs: number): void {
-    const { count, applied, refused, duplicates, parked, blocked } = settlement;
+  #add(batch: BatchResult, durationMs: number): void {
+    const { count, applied, refused, duplicates, parked, blocked } = batch;
     this.#log.debug({ count, applied, refused, duplicates, durationMs }, 'batch settled');
     this.#count += count;
     this.#totals.applied += applied;
@@ -84,8 +84,7 @@ export class Reporter {
     for (const { reason } of parked) this.#parked[reason] = (this.#parked[reason] ?? 0) + 1;
     if (!blocked) return;
     const message = describeBlocked(blocked);
-    const fix = 'run `acklast stock import FILE --mode add`, or `acklast events refuse ID`';
-    this.#warn(message, message, { eventId: blocked.message.id, fix });
+    this.#warn(message, message, { eventId: blocked.message.id, fix: blocked.advice });
   }
 
   /** Logs the first of a kind at once, and then one in each period with a count of the others. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observation } from '@acklast/core';
-import { type Database, type InboxStatus, inboxStatus, STOCK } from '@acklast/postgres';
+import { type Database, type InboxStatus, inboxStatus } from '@acklast/inbox/runtime';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Health } from './health.js';
 import { Probe } from './probe.js';
@@ -33,17 +33,15 @@ export class Metrics {
   readonly #health: Health;
   readonly #status: Probe<InboxStatus | undefined>;
   #lag: number | undefined;
-  #ledger: InboxStatus | undefined;
+  #inbox: InboxStatus | undefined;
 
-  constructor(database: Database, health: Health) {
+  constructor(database: Database, name: string, health: Health) {
     this.#health = health;
     this.#status = new Probe(async () =>
-      (await inboxStatus(database)).find(({ inbox }) => inbox === STOCK),
+      (await inboxStatus(database)).find(({ inbox }) => inbox === name),
     );
     this.#gauge('acklast_ready', '1 while /readyz answers 200.', () => Number(!health.problem()));
-    this.#gauge('acklast_blocked', '1 while an event waits for stock.', () =>
-      Number(!!health.blocked),
-    );
+    this.#gauge('acklast_blocked', '1 while an event has to wait.', () => Number(!!health.blocked));
     this.#gauge('acklast_standby', '1 while another worker is the active one.', () =>
       Number(health.standby),
     );
@@ -51,17 +49,17 @@ export class Metrics {
     this.#gauge(
       'acklast_outbox_backlog',
       'Outcomes not yet sent.',
-      () => this.#ledger?.outboxMessages,
+      () => this.#inbox?.outboxMessages,
     );
     this.#gauge(
       'acklast_outbox_age_seconds',
       'Age of the oldest unsent outcome.',
-      () => this.#ledger?.outboxAgeSeconds,
+      () => this.#inbox?.outboxAgeSeconds,
     );
     this.#gauge(
       'acklast_parked_messages',
       'Messages waiting for an operator.',
-      () => this.#ledger?.parked,
+      () => this.#inbox?.parked,
     );
     // The default samples the event loop 100 times a second, which keeps an idle worker awake.
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
@@ -70,8 +68,8 @@ export class Metrics {
   observe(observation: Observation): void {
     if (observation.type === 'fault') this.#faults.inc({ part: observation.part });
     if (observation.type === 'relayed') this.#relayed.inc(observation.count);
-    if (observation.type !== 'settled' || observation.settlement.count === 0) return;
-    const { count, applied, refused, duplicates, parked } = observation.settlement;
+    if (observation.type !== 'settled' || observation.batch.count === 0) return;
+    const { count, applied, refused, duplicates, parked } = observation.batch;
     this.#results.inc({ result: 'applied' }, applied);
     this.#results.inc({ result: 'refused' }, refused);
     this.#results.inc({ result: 'duplicate' }, duplicates);
@@ -81,10 +79,7 @@ export class Metrics {
   }
 
   async scrape(): Promise<{ readonly type: string; readonly body: string }> {
-    [this.#lag, this.#ledger] = await Promise.all([
-      fresh(this.#health.broker),
-      fresh(this.#status),
-    ]);
+    [this.#lag, this.#inbox] = await Promise.all([fresh(this.#health.broker), fresh(this.#status)]);
     return { type: this.#registry.contentType, body: await this.#registry.metrics() };
   }
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { describeError, type Observer, SettingsError, type Source } from '@acklast/core';
-import type { Database } from '@acklast/postgres';
+import type { Database } from '@acklast/inbox/runtime';
 import { safeMessage } from '../redact.js';
 import type { Address } from '../settings/consume.js';
 import { Health } from './health.js';
@@ -25,10 +25,11 @@ interface Reply {
 export async function startMonitor(
   { host, port }: Address,
   database: Database,
+  inbox: string,
   stop: AbortSignal,
 ): Promise<Monitor> {
-  const health = new Health(database, stop);
-  const metrics = new Metrics(database, health);
+  const health = new Health(database, inbox, stop);
+  const metrics = new Metrics(database, inbox, health);
 
   async function answer(path: string | undefined): Promise<Reply> {
     if (path === '/healthz') return { status: 200, body: 'alive\n' };

@@ -28,8 +28,8 @@ export class Tracing {
   #batch: Span | undefined;
   #allowance = { second: 0, left: DELIVERY_SPANS_PER_SECOND };
 
-  constructor(kind: string, name: string) {
-    this.#system = kind === 'amqp' ? 'rabbitmq' : kind;
+  constructor(system: string, name: string) {
+    this.#system = system;
     this.#name = name;
   }
 
@@ -77,7 +77,7 @@ export class Tracing {
     } else if (observation.type === 'fault' && observation.part !== 'outbox') {
       this.#batch?.addEvent('fault', { message: safeMessage(observation.error) });
     } else if (observation.type === 'settled' && this.#batch) {
-      const { count, applied, refused, duplicates, parked } = observation.settlement;
+      const { count, applied, refused, duplicates, parked } = observation.batch;
       this.#batch.setAttributes({
         'acklast.applied': applied,
         'acklast.refused': refused,

@@ -1,4 +1,4 @@
-import { type Adapter, type BrokerSettings, parseServerUrl, SettingsError } from '@acklast/core';
+import { type BrokerSettings, SettingsError, type WorkerAdapter } from '@acklast/core';
 import type { Command } from 'commander';
 import {
   type ConnectionFlags,
@@ -8,8 +8,8 @@ import {
 } from './connection.js';
 import { addGroup, plainName, setting } from './options.js';
 
-/** A loader for each plain URL scheme, so that only the client in use is imported. */
-export type Adapters = Readonly<Record<string, () => Promise<Adapter>>>;
+/** A loader for each adapter, by how its URLs start, so that only the client in use is imported. */
+export type Adapters = Readonly<Record<string, () => Promise<WorkerAdapter>>>;
 
 export interface BrokerFlags extends ConnectionFlags<'broker'> {
   readonly source: string;
@@ -19,31 +19,21 @@ export interface BrokerFlags extends ConnectionFlags<'broker'> {
 }
 
 export interface Broker {
-  readonly adapter: Adapter;
+  readonly adapter: WorkerAdapter;
   readonly settings: BrokerSettings;
 }
 
-const PLAIN_SCHEMES = new Map([
-  ['kafkas', 'kafka'],
-  ['amqps', 'amqp'],
-  ['tls', 'nats'],
-]);
-
-/** The URL's scheme, or for a TLS scheme its plain twin. */
-export function brokerKind(url: string): string {
-  const scheme = /^([a-z][a-z\d+.-]*):/i.exec(url)?.[1]?.toLowerCase() ?? '';
-  return PLAIN_SCHEMES.get(scheme) ?? scheme;
+export function takesUrl({ schemes }: WorkerAdapter, url: string): boolean {
+  return schemes.some((scheme) => url.toLowerCase().startsWith(`${scheme}:`));
 }
 
-export function addBrokerOptions(command: Command): Command {
+export function addBrokerOptions(command: Command, source: string): Command {
   return addGroup(command, 'Broker:', [
     ...connectionOptions(
       'broker',
       'kafka://host:port[,host:port], amqp://…, nats://… or file:path',
     ),
-    setting('--source <name>', 'the topic, queue or subject')
-      .argParser(plainName)
-      .default('stock-reservations'),
+    setting('--source <name>', 'the topic, queue or subject').argParser(plainName).default(source),
     setting('--trust-source', 'use an existing AMQP queue that was declared otherwise'),
     setting('--ordered', 'keep order per key (the default): on AMQP and NATS one worker is active'),
     setting('--no-ordered', 'let workers share a queue or a durable, in no order'),
@@ -57,24 +47,16 @@ export async function resolveBroker(
   server: 'broker' | 'outcomesBroker' = 'broker',
 ): Promise<Broker> {
   const connection = readConnection(flags, server);
-  const kind = brokerKind(connection.url);
-  const load = Object.hasOwn(adapters, kind) ? adapters[kind] : undefined;
-  if (!load) {
-    const starts = Object.keys(adapters).map((each) => (each === 'file' ? 'file:' : `${each}://`));
-    const which = server === 'broker' ? 'broker' : 'outcomes broker';
-    throw new SettingsError(`the ${which} URL must start with ${starts.join(' or ')}`);
-  }
-  if (connection.credentials && kind !== 'nats') {
-    throw new SettingsError('a credentials file is only for NATS; give a password file instead');
-  }
   const { source: name, create, trustSource, ordered } = flags;
-  // A token expires, so Kafka's adapter reads its file again for each login.
-  const login = usesOAuth(connection.url) && { token: passwordReader(flags, server) };
-  const settings = { ...connection, ...login, name, create, trustSource, ordered };
-  return { adapter: await load(), settings };
-}
-
-function usesOAuth(url: string): boolean {
-  if (brokerKind(url) !== 'kafka') return false;
-  return parseServerUrl(url, 'The broker URL').query.get('sasl')?.toLowerCase() === 'oauthbearer';
+  const readPassword = passwordReader(flags, server);
+  const settings = { ...connection, readPassword, name, create, trustSource, ordered };
+  const starts = Object.keys(adapters);
+  // A TLS scheme is known only to its adapter, so then each is asked.
+  const usual = starts.find((start) => connection.url.startsWith(start));
+  for (const start of usual ? [usual] : starts) {
+    const adapter = await adapters[start]?.();
+    if (adapter && takesUrl(adapter, connection.url)) return { adapter, settings };
+  }
+  const which = server === 'broker' ? 'broker' : 'outcomes broker';
+  throw new SettingsError(`the ${which} URL must start with ${starts.join(' or ')}`);
 }

@@ -1,5 +1,4 @@
-import { STOCK_BATCH_LIMITS } from '@acklast/core';
-import { DEFAULT_GROUP } from '@acklast/postgres';
+import type { InboxProgram } from '@acklast/inbox/runtime';
 import { type Command, InvalidArgumentError } from 'commander';
 import { addBrokerOptions, type BrokerFlags } from './broker.js';
 import { type ConnectionFlags, connectionOptions } from './connection.js';
@@ -17,7 +16,6 @@ export interface ConsumeFlags
     ConnectionFlags<'outcomesBroker'> {
   readonly group: string;
   readonly from: 'earliest' | 'latest';
-  readonly onRefusal: 'record' | 'wait';
   readonly prefetch?: number | undefined;
   readonly batchSize: number;
   readonly leaseMs?: number | undefined;
@@ -27,25 +25,25 @@ export interface ConsumeFlags
   readonly logLevel: string;
 }
 
-export function addConsumeOptions(command: Command): Command {
-  addBrokerOptions(addDatabaseOptions(command));
+export function addConsumeOptions(command: Command, { defaults, choices }: InboxProgram): Command {
+  addBrokerOptions(addDatabaseOptions(command), defaults.source);
   addGroup(command, 'Consuming:', [
     setting('--group <name>', 'the consumer group or durable name')
       .argParser(plainName)
-      .default(DEFAULT_GROUP),
+      .default(defaults.group),
     setting('--from <position>', 'where a new group starts')
       .choices(['earliest', 'latest'])
       .default('earliest'),
-    setting('--on-refusal <policy>', 'record a refusal and go on, or wait for stock')
-      .choices(['record', 'wait'])
-      .default('record'),
+    ...choices.map(([flag, description, values]) =>
+      setting(flag, description).choices(values).default(values[0]),
+    ),
     setting(
       '--prefetch <count>',
       'the most unacknowledged messages that this worker holds',
     ).argParser(wholeNumber(1, 1_000_000)),
     setting('--batch-size <count>', 'the most messages in one transaction')
       .argParser(wholeNumber(1, 100_000))
-      .default(STOCK_BATCH_LIMITS.messages),
+      .default(defaults.batchSize),
     setting('--lease-ms <ms>', 'how long the broker waits for a silent worker').argParser(
       wholeNumber(1000, 3_600_000),
     ),

@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { describeError, StoreError } from '@acklast/core';
-import { refusal, sqlState } from '../faults.js';
+import { lastingFault, sqlState } from '../faults.js';
 import type { Database } from '../port.js';
+import { checkSchemaName } from '../schema.js';
 import { type HostPool, hostPool } from './host-pool.js';
 import { type Host, hostsOf, type Secrets } from './hosts.js';
 import type { Role } from './own-pool.js';
@@ -10,6 +11,7 @@ import { Parameters } from './parameters.js';
 export interface DatabaseSettings extends Secrets {
   /** As libpq reads it, with the PG* variables. Of several hosts, the primary is used. */
   readonly url: string;
+  readonly schemaName?: string | undefined;
   /** Default: 5. */
   readonly poolSize?: number | undefined;
 }
@@ -57,6 +59,7 @@ export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
   }
 
   return {
+    schemaName: checkSchemaName(settings.schemaName),
     description: `postgres://${hosts.map((host) => host.label).join(',')}/${database}`,
     connectMs: Math.min(connectMs * hosts.length || Infinity, MAX_CONNECT_MS),
     async withConnection(work) {
@@ -106,7 +109,7 @@ function shuffled(hosts: readonly Host[]): Host[] {
 /** While any host is only away or a standby, waiting may help, whatever another has refused. */
 function noHost(failures: ReadonlyMap<HostPool, unknown>): unknown {
   const errors = [...failures.values()];
-  if (errors.length === 1 || errors.every(refusal)) return errors[0];
+  if (errors.length === 1 || errors.every(lastingFault)) return errors[0];
   const reasons = [...failures].map(([{ label }, error]) => `${label}: ${describeError(error)}`);
-  return new StoreError(reasons.join('; '), { cause: errors.find(refusal) });
+  return new StoreError(reasons.join('; '), { cause: errors.find(lastingFault) });
 }

@@ -1,9 +1,0 @@
-/** A request that the console turns down, with the HTTP status that says why. */
-export class Refusal extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}

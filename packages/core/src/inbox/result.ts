@@ -1,0 +1,55 @@
+import type { Parked } from './message.js';
+
+export interface Applied {
+  readonly kind: 'applied';
+}
+
+export interface Refused {
+  readonly kind: 'refused';
+  readonly reason: string;
+  /** JSON. */
+  readonly detail: string | undefined;
+}
+
+/** Kept in the database, and due after `delayMs`. */
+export interface Stored {
+  readonly kind: 'stored';
+  /** Failed tries so far. */
+  readonly tries: number;
+  readonly delayMs: number;
+  readonly error: string | undefined;
+}
+
+/** A try whose work was undone. It is a result only for a message whose caller tries again. */
+export interface Failed {
+  readonly kind: 'failed';
+  readonly error: string;
+  /** No further try is allowed. */
+  readonly final?: boolean;
+  /** What was thrown. */
+  readonly cause?: unknown;
+}
+
+export interface Duplicate {
+  readonly kind: 'duplicate';
+  /** Undefined if the first is in the same batch. */
+  readonly marker: Marker | undefined;
+}
+
+/** What a handler made of a message that was not on record. */
+export type Handled = Applied | Refused | Stored | Parked | Failed;
+
+/** What a batch did with one message. */
+export type Result = Handled | Duplicate;
+
+/** What the inbox has on record under an ID. */
+export interface Marker {
+  readonly content: string;
+  /** `pending` until a handler's transaction has committed: stored for later, or parked as failed. */
+  readonly outcome: 'applied' | 'refused' | 'pending';
+  readonly reason: string | null;
+  /** JSON. */
+  readonly detail: string | null;
+}
+
+export const APPLIED: Applied = { kind: 'applied' };

@@ -1,0 +1,81 @@
+import type { Line, StockEvent } from './event.js';
+
+export type MovementKind = StockEvent['type'] | 'import' | 'expiry';
+
+export type Movement = readonly [eventId: string, kind: MovementKind, onHand: number, held: number];
+
+export interface Balance {
+  readonly sku: string;
+  readonly location: string;
+  onHand: number;
+  held: number;
+  /** How many movements the row has had. */
+  version: number;
+  /** Those of this transaction, in order. */
+  readonly movements: Movement[];
+}
+
+/** `unseen` is a hold that an event has named, but that has not arrived. */
+export type HoldState = 'unseen' | 'open' | 'expired' | 'confirmed' | 'released' | 'refused';
+
+export interface Hold {
+  readonly holdId: string;
+  /** The `hold` event, or null if none has used this ID. */
+  eventId: string | null;
+  state: HoldState;
+  /** What is still held, or was at expiry, by stock row. */
+  lines: Map<string, Line>;
+  /** Milliseconds since 1970, by the database's clock. */
+  deadline: number | null;
+}
+
+/** The rows that a batch touches, locked and in memory. Each event sees those before it. */
+export class LoadedStock {
+  readonly balances = new Map<string, Balance>();
+  readonly holds = new Map<string, Hold>();
+  readonly changedHolds = new Set<Hold>();
+  readonly now: number;
+  /** Whether the ledger has any stock row at all. */
+  hasStock: boolean;
+  /** The balances moved since the caller last emptied this list, if it set one. */
+  touched: Balance[] | undefined;
+
+  constructor(now: number, hasStock: boolean) {
+    this.now = now;
+    this.hasStock = hasStock;
+  }
+
+  /** Creates the row at 0 if there is none. */
+  move({ key, sku, location }: Line, movement: Movement): Balance {
+    let balance = this.balances.get(key);
+    if (!balance) {
+      balance = { sku, location, onHand: 0, held: 0, version: 0, movements: [] };
+      this.balances.set(key, balance);
+      this.hasStock = true;
+    }
+    balance.onHand += movement[2];
+    balance.held += movement[3];
+    balance.version++;
+    balance.movements.push(movement);
+    this.touched?.push(balance);
+    return balance;
+  }
+
+  /**
+   * An unknown hold is recorded as unseen. That gives its ID a row, so that two workers deciding
+   * on one hold always meet, and its outcomes stay in order.
+   */
+  hold(holdId: string): Hold {
+    let hold = this.holds.get(holdId);
+    if (!hold) {
+      hold = { holdId, eventId: null, state: 'unseen', lines: new Map(), deadline: null };
+      this.holds.set(holdId, hold);
+      this.changedHolds.add(hold);
+    }
+    return hold;
+  }
+
+  change(hold: Hold, changes: Partial<Omit<Hold, 'holdId'>>): void {
+    this.changedHolds.add(Object.assign(hold, changes));
+  }
+}

@@ -1,0 +1,129 @@
+// The ledger's store in memory: a transaction works on a copy, which its commit puts in place.
+
+import { StoreError, settleIn } from '@acklast/core';
+import {
+  decideImport,
+  decodeStockEvent,
+  LoadedStock,
+  STOCK_BATCH_LIMITS,
+  stockHandler,
+  toLine,
+} from '@acklast/core/stock';
+import { expect } from 'vitest';
+import { waysToSettle } from './shop.js';
+
+const empty = () => ({
+  now: 0,
+  markers: new Map(),
+  parked: new Map(),
+  balances: new Map(),
+  holds: new Map(),
+  outbox: [],
+  hasDestination: false,
+});
+
+function stockOf(data) {
+  const stock = new LoadedStock(data.now, data.balances.size > 0);
+  for (const [key, balance] of data.balances) stock.balances.set(key, balance);
+  for (const [holdId, hold] of data.holds) stock.holds.set(holdId, hold);
+  return stock;
+}
+
+function transactionOn(data) {
+  return {
+    known: new Map(data.markers),
+    outbox: {
+      hasDestination: data.hasDestination,
+      nextId: () => String(data.outbox.length),
+      add: ({ payload }) => data.outbox.push(JSON.parse(payload)),
+    },
+    load: async () => ({ stock: stockOf(data), moreDue: false }),
+    save: ({ balances, holds }) => Object.assign(data, { balances, holds }),
+    park: async (messages) =>
+      messages.filter(({ reason, id, content, delivery }) => {
+        const payload = Buffer.from(delivery.payload ?? []).toString('hex');
+        const print = [reason, id, content ?? payload].join();
+        return !data.parked.has(print) && data.parked.set(print, { reason, id, payload });
+      }),
+    async mark(messages, results) {
+      for (const [index, { kind, reason }] of results.entries()) {
+        data.markers.set(messages[index].id, {
+          content: messages[index].content,
+          outcome: kind,
+          reason,
+        });
+      }
+    },
+    async noteBlocked() {},
+  };
+}
+
+const sorted = (map) => [...map].sort(([a], [b]) => (a < b ? -1 : 1));
+
+export function memoryShop() {
+  let data = empty();
+  let lastTransaction = Promise.resolve();
+
+  function inboxOf({ onRefusal = 'record', batchSize = 20_000, fails = false } = {}) {
+    async function settle(entries, waiting) {
+      const copy = structuredClone(data);
+      const batch = await settleIn(transactionOn(copy), stockHandler(onRefusal, waiting), entries);
+      if (fails) throw new StoreError('the commit failed');
+      data = copy;
+      return batch;
+    }
+    return {
+      limits: { ...STOCK_BATCH_LIMITS, messages: batchSize },
+      decode: (deliveries) => deliveries.map((each) => decodeStockEvent(each)),
+      settle(entries, waiting = entries) {
+        const settled = lastTransaction.then(() => settle(entries, waiting));
+        lastTransaction = settled.catch(() => {});
+        return settled;
+      },
+    };
+  }
+
+  return {
+    ...waysToSettle(inboxOf),
+    failingInbox: () => inboxOf({ fails: true }),
+    reset() {
+      data = empty();
+    },
+    stock(units) {
+      const stock = stockOf(data);
+      const lines = Object.entries(units).map(([key, units]) => {
+        const [sku, location] = key.split('@');
+        return toLine({ sku, location, units });
+      });
+      decideImport(stock, 'import', lines, 'create');
+      data.balances = stock.balances;
+    },
+    announce() {
+      data.hasDestination = true;
+    },
+    pass(seconds) {
+      data.now += seconds * 1000;
+    },
+    balances: () =>
+      Object.fromEntries(
+        [...data.balances].map(([key, { onHand, held }]) => [
+          key.replace('\0', '@'),
+          [onHand, held],
+        ]),
+      ),
+    outcomes: () => data.outbox.splice(0),
+    events: () => sorted(data.markers),
+    parked: () => sorted(data.parked).map(([, row]) => row),
+    expectClean() {
+      const open = [...data.holds.values()].filter(({ state }) => state === 'open');
+      const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+      for (const [key, { onHand, held, movements }] of data.balances) {
+        expect([onHand, held, held]).toEqual([
+          sum(movements.map((each) => each[2])),
+          sum(movements.map((each) => each[3])),
+          sum(open.map(({ lines }) => lines.get(key)?.units ?? 0)),
+        ]);
+      }
+    },
+  };
+}

@@ -1,0 +1,102 @@
+import type { TraceContext } from '@acklast/core';
+import type { AnyPool } from '@acklast/postgres';
+import type { PoolClient, QueryConfig } from 'pg';
+import type { ClientOf, HandlerTransaction } from '../library/types.js';
+import { pgStatement } from './pg-statement.js';
+import { currentScope, type Scope } from './scope.js';
+
+type Method = (...args: unknown[]) => Promise<unknown>;
+
+const SLONIK_QUERIES = [
+  'any',
+  'anyFirst',
+  'exists',
+  'many',
+  'manyFirst',
+  'maybeOne',
+  'maybeOneFirst',
+  'one',
+  'oneFirst',
+  'query',
+  'record',
+];
+
+/** What both kinds of handler get as `tx`. Its functions are bound, so it can be destructured. */
+export class GuardedTransaction implements HandlerTransaction {
+  readonly query: HandlerTransaction['query'];
+  readonly publish: HandlerTransaction['publish'];
+  readonly #scope: Scope;
+  #client: ClientOf<AnyPool> | undefined;
+
+  constructor(scope: Scope, trace: TraceContext | undefined) {
+    const { connection } = scope.tx.session;
+    const { native } = connection;
+    this.#scope = scope;
+    this.query = (text, values) =>
+      'maybeOne' in native
+        ? scope.statement({ text, send: () => connection.query(text, values) })
+        : scope.statement(pgStatement(native, text, values));
+    this.publish = (value, options) => scope.publish(value, options ?? {}, trace);
+  }
+
+  get client(): ClientOf<AnyPool> {
+    const scope = this.#scope;
+    const { native } = scope.tx.session.connection;
+    this.#client ??= 'maybeOne' in native ? slonikClient(scope) : pgClient(scope, native);
+    return this.#client;
+  }
+
+  get signal(): AbortSignal {
+    return this.#scope.signal;
+  }
+}
+
+function pgClient(scope: Scope, native: PoolClient): PoolClient {
+  function query(config: string | QueryConfig, values?: unknown[], callback?: unknown): unknown {
+    // A callback or a cursor would finish out of the scope's sight.
+    const special = typeof config === 'object' && ('submit' in config || 'callback' in config);
+    if (special || callback || typeof values === 'function') {
+      throw scope.misuse('tx.client.query takes no callback, cursor or stream; await its promise');
+    }
+    return scope.statement(pgStatement(native, config, values));
+  }
+  const { escapeIdentifier, escapeLiteral } = native;
+  // Kysely releases its connection after every query.
+  return { query, escapeIdentifier, escapeLiteral, release() {} } as unknown as PoolClient;
+}
+
+function slonikClient(scope: Scope): ClientOf<AnyPool> {
+  const native = scope.tx.session.connection.native as unknown as Record<string, Method>;
+  const client: Record<string, Method> = {
+    transaction: () => scope.statement({ text: 'BEGIN', send: async () => undefined }),
+  };
+  for (const name of SLONIK_QUERIES) {
+    client[name] = (query, ...rest) =>
+      scope.statement({
+        text: (query as { sql?: string } | undefined)?.sql,
+        send: async () => native[name]?.(query, ...rest),
+      });
+  }
+  return client as unknown as ClientOf<AnyPool>;
+}
+
+const watched = new WeakSet<AnyPool>();
+
+/** Makes the pool fail when a handler uses it. Outside handlers it works as before. */
+export function watchPool(pool: AnyPool): void {
+  if (watched.has(pool)) return;
+  watched.add(pool);
+  const methods = pool as unknown as Record<string, Method | undefined>;
+  for (const name of [...SLONIK_QUERIES, 'connect', 'stream', 'transaction']) {
+    const original = methods[name];
+    if (!original) continue;
+    methods[name] = (...args) => {
+      const scope = currentScope.getStore();
+      if (!scope?.forbids(pool)) return original.apply(pool, args);
+      const message = `pool.${name}() inside a handler would escape its transaction; use tx.query or tx.client`;
+      // pg's callback style ignores a returned promise.
+      if (args.some((each) => typeof each === 'function')) throw scope.misuse(message);
+      return scope.reject(message);
+    };
+  }
+}

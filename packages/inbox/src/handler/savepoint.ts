@@ -1,0 +1,103 @@
+import { type Session, Statement } from '@acklast/postgres';
+import { handlerFault } from './failure.js';
+import { SAVEPOINT_PREFIX, type StatementKind } from './statement-kind.js';
+
+/** One of a handler's statements, ready to go. */
+export interface Sendable<T> {
+  readonly text: unknown;
+  send(): Promise<T>;
+  /** Sends `command` and then the statement in one round trip, if the driver can. */
+  readonly sendAfter?: ((command: string) => Promise<T>) | undefined;
+}
+
+export interface Thrown {
+  readonly error: unknown;
+}
+
+/** slonik throws these about a result, after a statement that succeeded. */
+const ABOUT_THE_RESULT = /^(NotFound|DataIntegrity|SchemaValidation)Error$/;
+
+/** The statements of one handler call. They run one at a time, and can be undone together. */
+export class Savepoint {
+  unanswered = 0;
+  readonly #session: Session;
+  readonly #name: string;
+  #queue: Promise<void> | undefined;
+  #sentAt = 0;
+  #closed = false;
+  #hasInner = false;
+  /** The first failed statement that no ROLLBACK TO has undone. */
+  #failed: Thrown | undefined;
+
+  /** `place` makes the name unique, or a failed SAVEPOINT would let `undo` reach an earlier call. */
+  constructor(session: Session, place: number) {
+    this.#session = session;
+    this.#name = `${SAVEPOINT_PREFIX}${place}`;
+  }
+
+  /** The handler's call fails with the statement, so the result need not be awaited. */
+  run<T>(statement: Sendable<T>, kind: StatementKind): Promise<T> {
+    this.unanswered++;
+    this.#hasInner ||= kind !== 'ordinary';
+    const reply = this.#queue
+      ? this.#queue.then(() => this.#next(statement))
+      : this.#first(statement);
+    this.#queue = reply.then(
+      () => {
+        this.unanswered--;
+        if (kind === 'rewinds') this.#failed = undefined;
+      },
+      (error: unknown) => {
+        this.unanswered--;
+        if (error instanceof Error && ABOUT_THE_RESULT.test(error.constructor.name)) return;
+        this.#failed ??= { error };
+      },
+    );
+    return reply;
+  }
+
+  #first<T>(statement: Sendable<T>): Promise<T> {
+    this.#sentAt = performance.now();
+    return (
+      statement.sendAfter?.(`SAVEPOINT ${this.#name}`) ??
+      this.#command('SAVEPOINT').then(() => this.#next(statement))
+    );
+  }
+
+  #next<T>(statement: Sendable<T>): Promise<T> {
+    if (this.#closed) throw new Error('the handler ended before this query was sent');
+    this.#sentAt = performance.now();
+    return statement.send();
+  }
+
+  /** Resolves once the statements so far have been answered. */
+  async answered(): Promise<void> {
+    await this.#queue;
+  }
+
+  /**
+   * Sends nothing more, and returns the statement that failed, if one did. Rejects if that was the
+   * database's fault or the server is silent, so that no try is used up.
+   */
+  async close(): Promise<Thrown | undefined> {
+    this.#closed = true;
+    if (this.unanswered > 0) await this.#session.answer(this.answered(), this.#sentAt);
+    const fault = this.#failed && handlerFault(this.#failed.error);
+    if (fault) throw fault;
+    return this.#failed;
+  }
+
+  /** Only the handler's own savepoints need releasing: a later handler could roll back to one. */
+  async keep(): Promise<void> {
+    if (this.#hasInner) await this.#command('RELEASE SAVEPOINT');
+  }
+
+  /** Rejects with a StoreError if it was the connection that failed. */
+  async undo(): Promise<void> {
+    if (this.#queue) await this.#command('ROLLBACK TO SAVEPOINT');
+  }
+
+  #command(verb: string): Promise<unknown> {
+    return this.#session.run(new Statement([`${verb} ${this.#name}`], []));
+  }
+}

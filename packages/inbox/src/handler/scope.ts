@@ -1,0 +1,131 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { OutboxMessage, TraceContext } from '@acklast/core';
+import { type AnyPool, systemClock as clock, type Transaction, within } from '@acklast/postgres';
+import { HandlerMisuseError } from './failure.js';
+import { outboxMessage } from './publish.js';
+import { Savepoint, type Sendable, type Thrown } from './savepoint.js';
+import { statementKind } from './statement-kind.js';
+
+/** The handler call that the running code belongs to, if any. */
+export const currentScope = new AsyncLocalStorage<Scope>();
+
+/** One call of a handler. It sees every statement, and so knows whether all of the work was done. */
+export class Scope {
+  readonly tx: Transaction;
+  readonly #pool: AnyPool;
+  readonly #savepoint: Savepoint;
+  readonly #published: OutboxMessage[] = [];
+  #timeout: AbortController | undefined;
+  /** After a timeout the call has ended, but its code may run on. */
+  #codeRunning = true;
+  #ended = false;
+  #misuse: Thrown | undefined;
+
+  /** `place` is the call's position in its transaction. */
+  constructor(pool: AnyPool, tx: Transaction, place: number) {
+    this.#pool = pool;
+    this.tx = tx;
+    this.#savepoint = new Savepoint(tx.session, place);
+  }
+
+  get signal(): AbortSignal {
+    this.#timeout ??= new AbortController();
+    return this.#timeout.signal;
+  }
+
+  get misused(): boolean {
+    return this.#misuse !== undefined;
+  }
+
+  forbids(pool: AnyPool): boolean {
+    return this.#codeRunning && pool === this.#pool;
+  }
+
+  /** Fails the call even if the handler catches the returned error. */
+  misuse(message: string): HandlerMisuseError {
+    const error = new HandlerMisuseError(message);
+    this.#misuse ??= { error };
+    return error;
+  }
+
+  /** As `misuse`. The call fails anyway, so an unawaited rejection need not end the process. */
+  reject(message: string): Promise<never> {
+    const rejection = Promise.reject(this.misuse(message));
+    rejection.catch(() => undefined);
+    return rejection;
+  }
+
+  checkOpen(): void {
+    if (this.#ended) throw new HandlerMisuseError('tx was used after its handler had ended');
+  }
+
+  statement<T>(statement: Sendable<T>): Promise<T> {
+    if (this.#ended) return new Promise(() => this.checkOpen());
+    if (typeof statement.text !== 'string') return this.reject('a query needs its SQL text');
+    const kind = statementKind(statement.text);
+    if (kind !== 'controls') return this.#savepoint.run(statement, kind);
+    return this.reject(
+      'a handler may not send BEGIN, COMMIT or ROLLBACK, or open an ORM transaction: ' +
+        'it already runs in the one that marks its message',
+    );
+  }
+
+  publish(value: unknown, options: object, trace: TraceContext | undefined): string {
+    this.checkOpen();
+    try {
+      const message = outboxMessage(this.tx.outbox.nextId(), value, options, trace);
+      this.#published.push(message);
+      return message.id;
+    } catch (error) {
+      this.#misuse ??= { error };
+      throw error;
+    }
+  }
+
+  /** Calls the handler, and returns why its work does not count, if it does not. */
+  async run(handler: () => unknown, timeoutMs: number): Promise<Thrown | undefined> {
+    let thrown: Thrown | undefined;
+    try {
+      await within(timeoutMs, this.#call(handler), () => this.#timeOut(timeoutMs));
+    } catch (error) {
+      thrown = { error };
+    }
+    this.#ended = true;
+    const failed = await this.#savepoint.close();
+    return this.#misuse ?? thrown ?? failed;
+  }
+
+  async #call(handler: () => unknown): Promise<void> {
+    const savepoint = this.#savepoint;
+    try {
+      await currentScope.run(this, handler);
+      // An ORM sends an unawaited query a few promises later.
+      if (savepoint.unanswered === 0) await clock.turn();
+      // Stray code is left to finish, since a rejection that nobody awaits ends the process.
+      while (savepoint.unanswered > 0) {
+        this.misuse('the handler returned while a query was running; await every query');
+        await savepoint.answered();
+        await clock.turn();
+      }
+    } finally {
+      this.#codeRunning = false;
+    }
+  }
+
+  #timeOut(timeoutMs: number): Error {
+    const error = new Error(`the handler timed out after ${timeoutMs} ms`);
+    this.#ended = true;
+    this.#timeout ??= new AbortController();
+    this.#timeout.abort(error);
+    return error;
+  }
+
+  keep(): Promise<void> {
+    for (const message of this.#published) this.tx.outbox.add(message);
+    return this.#savepoint.keep();
+  }
+
+  undo(): Promise<void> {
+    return this.#savepoint.undo();
+  }
+}

@@ -1,0 +1,65 @@
+import {
+  type Observer,
+  type Publisher,
+  SettingsError,
+  type Source,
+  WorkerRoster,
+  withSignal,
+} from '@acklast/core';
+import { systemClock as clock, type Database, isDrained, rosterStore } from '@acklast/postgres';
+import { whenReachable } from '../run.js';
+
+export interface Identity {
+  readonly database: Database;
+  readonly name: string;
+  readonly source: Source | undefined;
+  readonly publisher: Publisher | undefined;
+  readonly observe: Observer;
+}
+
+/**
+ * The processes of one name share its stored messages and its outbox, so they must be one program.
+ * Runs `work` unless another under this name has another source or publisher, and stops it if one
+ * comes to stand in its place.
+ */
+export async function asSoleInbox(
+  identity: Identity,
+  stop: AbortSignal,
+  work: (stop: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const { database, name, observe } = identity;
+  const lost = new AbortController();
+  const roster = new WorkerRoster(rosterStore(database, name), clock, observe, lost);
+  try {
+    if (!(await whenReachable(() => establish(identity, roster), { observe, stop }))) return;
+    await withSignal([stop, lost.signal], work);
+    lost.signal.throwIfAborted();
+  } finally {
+    await roster.close();
+  }
+}
+
+async function establish(identity: Identity, roster: WorkerRoster): Promise<void> {
+  const { database, name } = identity;
+  for (const part of ['source', 'publisher'] as const) {
+    const own = identity[part]?.name ?? identity[part]?.description;
+    if (own === undefined) continue;
+    const topic = `${part} of the inbox ${name}`;
+    await roster.insist(
+      topic,
+      own,
+      `another inbox named ${name} is running, whose ${part} is not ${own}; they would handle ` +
+        "each other's stored messages and outbox, so give each its own name",
+    );
+    if (part === 'publisher') continue;
+    const former = await roster.recall(topic);
+    if (former === own) continue;
+    if (former !== undefined && !(await isDrained(database, name))) {
+      throw new SettingsError(
+        `the inbox ${name} has unfinished work from ${former}, and this one reads ${own}; give it ` +
+          'its own name, or if it is the same inbox, first run it with no source until it is idle',
+      );
+    }
+    await roster.remember(topic, own);
+  }
+}

@@ -1,0 +1,147 @@
+import {
+  asRetry,
+  type Entry,
+  ID_IS_TAKEN,
+  type Inbox,
+  LeaseLostError,
+  nameFlaw,
+  type Result,
+  type Retry,
+  SettingsError,
+  Settler,
+  type SettlerOptions,
+} from '@acklast/core';
+import {
+  type Database,
+  declineRetries,
+  deliveryOf,
+  findRetryable,
+  loadToRetry,
+  requestedRetries,
+  requestRetries,
+  type ToRetry,
+} from '@acklast/postgres';
+import { FOR_A_COMMAND } from './run.js';
+export interface RetryOptions {
+  /** A new event ID, which a conflict needs. */
+  readonly as?: string | undefined;
+  /** Skip the check that the message's key is its SKU. */
+  readonly ignoreKey?: boolean | undefined;
+}
+
+export type RetryResult =
+  | { readonly status: 'applied' | 'duplicate' | 'not_found' }
+  /** Left to the process that has the inbox's handler. */
+  | { readonly status: 'requested' }
+  | { readonly status: 'refused'; readonly reason: string }
+  | { readonly status: 'still_parked'; readonly reason: string; readonly detail: string };
+
+/** By the ID among the parked messages. One that is missing was not parked. */
+export type RetryResults = Map<number, RetryResult>;
+
+const NEEDS_ID = 'a conflict needs a new event ID';
+
+/**
+ * Sends parked messages through every check again, in the order given. Those of the `own` inbox are
+ * settled here, and others are left for the processes that have their handlers. Each result is put in
+ * `results` once it has committed, so after a failure that tells what was done.
+ */
+export async function retryOrRequest<V>(
+  database: Database,
+  own: { readonly name: string; readonly inbox: Inbox<V> },
+  ids: readonly number[],
+  options: RetryOptions,
+  results: RetryResults,
+): Promise<void> {
+  const flaw = options.as === undefined ? undefined : nameFlaw(options.as);
+  if (flaw) throw new SettingsError(`the new event ID ${flaw.detail}`);
+  const here: number[] = [];
+  const elsewhere: number[] = [];
+  for (const { id, inbox, reason } of await findRetryable(database, ids)) {
+    if (reason === 'conflict' && options.as === undefined) results.set(id, stays(reason, NEEDS_ID));
+    else (inbox === own.name ? here : elsewhere).push(id);
+  }
+  const asked = elsewhere.length > 0 ? await requestRetries(database, elsewhere, options.as) : [];
+  for (const [id, isFree] of asked) {
+    results.set(id, isFree ? { status: 'requested' } : stays('conflict', ID_IS_TAKEN));
+  }
+  await retryInOrder(database, own.inbox, FOR_A_COMMAND, here, results, options);
+}
+
+/** Carries out the oldest retries that operators have asked of this inbox. False if there are none. */
+export async function retryRequested<V>(
+  database: Database,
+  name: string,
+  inbox: Inbox<V>,
+  settling: SettlerOptions,
+): Promise<boolean> {
+  const ids = await requestedRetries(database, name);
+  const results: RetryResults = new Map();
+  await retryInOrder(database, inbox, settling, ids, results);
+  const declined = new Map<number, string>();
+  for (const [id, result] of results) if ('detail' in result) declined.set(id, result.detail);
+  if (declined.size > 0) await declineRetries(database, declined);
+  return ids.length > 0;
+}
+
+/** Without `options`, each message has those that were recorded with its request. */
+async function retryInOrder<V>(
+  database: Database,
+  inbox: Inbox<V>,
+  settling: SettlerOptions,
+  ids: readonly number[],
+  results: RetryResults,
+  options?: RetryOptions,
+): Promise<void> {
+  const { abandon } = settling;
+  const settler = new Settler(inbox, settling);
+  while (!abandon?.aborted) {
+    const rest = ids.filter((id) => !results.has(id));
+    const found = rest.length > 0 ? await loadToRetry(database, rest) : [];
+    if (found.length === 0) return;
+    try {
+      const entries = await entriesOf(inbox, found, options, abandon);
+      const blocked = await settler.all(entries, (result, { retry }) =>
+        results.set((retry as Retry).parkedId, retryResultOf(result)),
+      );
+      if (!blocked) continue;
+      for (const id of rest)
+        if (!results.has(id)) results.set(id, stays(blocked.reason, blocked.advice));
+    } catch (error) {
+      // Someone else has retried or discarded one, so the rest are loaded again.
+      if (!(error instanceof LeaseLostError)) throw error;
+    }
+  }
+}
+
+async function entriesOf<V>(
+  inbox: Inbox<V>,
+  found: readonly ToRetry[],
+  options: RetryOptions | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Entry<V>[]> {
+  const deliveries = found
+    .map(deliveryOf)
+    .map((delivery) => (options?.ignoreKey ? { ...delivery, key: undefined } : delivery));
+  const decoded = await inbox.decode(deliveries, signal);
+  return found.map(({ id, reason, eventId, request }, index) => {
+    const as = (options ?? request)?.as;
+    return asRetry(decoded[index] as Entry<V>, {
+      parkedId: id,
+      newId: as === eventId ? undefined : as,
+      failedId: reason === 'handler_failed' ? (eventId ?? undefined) : undefined,
+    });
+  });
+}
+
+function stays(reason: string, detail: string): RetryResult {
+  return { status: 'still_parked', reason, detail };
+}
+
+function retryResultOf(result: Result): RetryResult {
+  if (result.kind === 'parked') return stays(result.reason, result.detail);
+  if (result.kind === 'refused') return { status: 'refused', reason: result.reason };
+  return {
+    status: result.kind === 'applied' || result.kind === 'duplicate' ? result.kind : 'requested',
+  };
+}

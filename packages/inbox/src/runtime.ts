@@ -1,0 +1,16 @@
+// What the ledger, the worker and the apps build on. It is not for users, and changes freely.
+
+export {
+  connectDatabase,
+  type Database,
+  DEFAULT_SCHEMA_NAME,
+  ensureDestination,
+  getDestination,
+  type InboxStatus,
+  inboxStatus,
+  migrate,
+  type OwnDatabase,
+} from '@acklast/postgres';
+export type { InboxProgram, ProgramOptions } from './program.js';
+export { type RetryOptions, type RetryResult, type RetryResults, retryOrRequest } from './retry.js';
+export { FOR_A_COMMAND, type RunControls, runInbox, type Task, whenReachable } from './run.js';

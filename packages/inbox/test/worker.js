@@ -1,0 +1,77 @@
+// A consumer to kill. Its argument is a plan, as JSON, that says where it signals itself.
+import { readFileSync, writeSync } from 'node:fs';
+import { fileSource } from '@acklast/file';
+import { createInbox } from '@acklast/inbox';
+import pg from 'pg';
+import { z } from 'zod';
+
+const {
+  url,
+  name,
+  log,
+  naive,
+  cut,
+  commit = 1,
+  signal = 'SIGKILL',
+  ...plan
+} = JSON.parse(process.argv[2]);
+const pool = new pg.Pool({ connectionString: url });
+const insert = `INSERT INTO ${name} (id) SELECT unnest($1::text[])`;
+
+let reached = false;
+function at(point) {
+  if (point !== cut || reached) return;
+  reached = true;
+  writeSync(1, `${point}\n`);
+  process.kill(process.pid, signal);
+}
+
+let commits = 0;
+pool.on('connect', (client) => {
+  const query = client.query.bind(client);
+  client.query = (text, ...rest) => {
+    if (text !== 'COMMIT' || ++commits !== commit) return query(text, ...rest);
+    at('before commit');
+    return query(text, ...rest).finally(() => at('after commit'));
+  };
+});
+
+/** The write and the mark each commit by themselves, in the order given. */
+async function consumeNaively() {
+  const { id } = JSON.parse(readFileSync(log, 'utf8'));
+  if ((await pool.query(`SELECT FROM ${name}_seen WHERE id = $1`, [id])).rowCount > 0) return;
+  const steps = {
+    write: () => pool.query(insert, [[id]]),
+    mark: () => pool.query(`INSERT INTO ${name}_seen VALUES ($1)`, [id]),
+  };
+  for (const step of naive) {
+    await steps[step]();
+    at(`after ${step}`);
+  }
+}
+
+async function handleBatch(messages, tx) {
+  const ids = messages.map(({ id }) => id);
+  await tx.query(insert, [ids]);
+  if (plan.lock) await tx.query(`SELECT FROM ${name} FOR UPDATE`);
+  at('after write');
+  if (ids.includes('poison')) at('poison');
+  if (plan.failing) throw new Error('failing');
+}
+
+if (naive) await consumeNaively();
+else {
+  await createInbox({
+    name,
+    pool,
+    source: fileSource({ url: `file:${log}` }),
+    schema: z.object({ id: z.string() }),
+    id: ({ id }) => id,
+    ...(plan.batched ? { handleBatch } : { handle: (message, tx) => handleBatch([message], tx) }),
+    mode: plan.mode,
+    leaseMs: 300,
+    retry: { maxTries: 2, firstDelayMs: 1 },
+    observe() {},
+  }).run({ untilIdle: true });
+}
+await pool.end();

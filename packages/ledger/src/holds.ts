@@ -1,0 +1,94 @@
+import { BatchError } from '@acklast/core';
+import {
+  byRow,
+  type Hold,
+  type HoldState,
+  type LineInput,
+  type LoadedStock,
+  linesJson,
+  toLine,
+} from '@acklast/core/stock';
+import { integers, type Session, type Statement, sql, texts, type Write } from '@acklast/postgres';
+
+interface StoredHold extends Hold {
+  readonly tid: string;
+}
+
+const DUE = sql`state = 'open' AND deadline <= statement_timestamp()`;
+/** Written as a minimum so that the planner always walks the index. */
+export const NONE_DUE = sql`(SELECT min(deadline) FROM acklast.holds WHERE ${DUE}) IS NULL`;
+
+const MAX_DUE_HOLDS = 10_000;
+const MAX_DUE_BYTES = 1024 * 1024;
+/** A confirm names no lines, so a batch's lines are only known once its holds are read. */
+const MAX_LINES_BYTES = 4 * 1024 * 1024;
+
+type Row = [id: string, tid: string, eventId: string | null, HoldState, LineInput[], number | null];
+
+/** Locks the named holds, and the earliest of those past their deadline, in key order. */
+export async function lockHolds(
+  session: Session,
+  named: readonly string[],
+): Promise<{ holds: Hold[]; moreDue: boolean }> {
+  const [moreDue, tooLarge, rows] = await session.json<[boolean, boolean, Row[] | null]>(sql`
+    WITH due AS (
+      SELECT hold_id, row_number() OVER earliest < ${MAX_DUE_HOLDS}
+         AND sum(bytes) OVER earliest - bytes < ${MAX_DUE_BYTES} AS fits
+      FROM (SELECT hold_id, deadline, octet_length(lines) AS bytes FROM acklast.holds
+            WHERE ${DUE} ORDER BY deadline LIMIT ${MAX_DUE_HOLDS}) due
+      WINDOW earliest AS (ORDER BY deadline ROWS UNBOUNDED PRECEDING)
+    ), locked AS MATERIALIZED (
+      SELECT ctid AS tid, * FROM acklast.holds
+      WHERE hold_id = ANY (${texts(named)} || ARRAY(SELECT hold_id FROM due WHERE fits))
+      ORDER BY hold_id FOR NO KEY UPDATE
+    ), size AS (
+      SELECT ${named.length > 1}::bool AND coalesce(sum(octet_length(lines)), 0) > ${MAX_LINES_BYTES} AS over
+      FROM locked
+    )
+    SELECT json_build_array(EXISTS (SELECT FROM due WHERE NOT fits), over, (
+      SELECT json_agg(json_build_array(
+        hold_id, tid, event_id, state, lines::json, round(date_part('epoch', deadline) * 1000)::int8))
+      FROM locked WHERE NOT over
+    ))::text AS json FROM size`);
+  if (tooLarge) throw new BatchError('its holds have too many lines', { costsTry: false });
+  const holds = (rows ?? []).map(([holdId, tid, eventId, state, lines, deadline]): StoredHold => {
+    return { holdId, eventId, state, lines: byRow(lines.map(toLine)), deadline, tid };
+  });
+  return { holds, moreDue };
+}
+
+export function holdWrites(stock: LoadedStock): Write[] {
+  const changed: StoredHold[] = [];
+  const created: Hold[] = [];
+  for (const hold of stock.changedHolds) {
+    if ('tid' in hold) changed.push(hold as StoredHold);
+    else created.push(hold);
+  }
+  const deadline = sql`to_timestamp(new.deadline / 1000::float8)`;
+  const writes: Write[] = [];
+  if (changed.length > 0) {
+    const tids = `{"${changed.map((hold) => hold.tid).join('","')}"}`;
+    const statement = (isDue: Statement): Statement => sql`
+      UPDATE acklast.holds h
+      SET event_id = new.event_id, state = new.state, lines = new.lines, deadline = ${deadline},
+          placed_at = CASE h.state WHEN 'unseen' THEN statement_timestamp() ELSE placed_at END
+      FROM unnest(${tids}::tid[], ${columnsOf(changed)}) AS new (tid, event_id, state, lines, deadline)
+      WHERE h.ctid = new.tid AND ${isDue}`;
+    writes.push({ table: 'holds', rows: changed.length, statement });
+  }
+  if (created.length > 0) {
+    const statement = (isDue: Statement): Statement => sql`
+      INSERT INTO acklast.holds (hold_id, event_id, state, lines, deadline)
+      SELECT hold_id, event_id, state, lines, ${deadline}
+      FROM unnest(${texts(created.map((hold) => hold.holdId))}, ${columnsOf(created)})
+        AS new (hold_id, event_id, state, lines, deadline)
+      WHERE ${isDue} ORDER BY hold_id COLLATE "C"`;
+    writes.push({ table: 'holds', rows: created.length, statement });
+  }
+  return writes;
+}
+
+function columnsOf(holds: readonly Hold[]): Statement {
+  return sql`${texts(holds.map((hold) => hold.eventId))}, ${texts(holds.map((hold) => hold.state))},
+    ${texts(holds.map((hold) => linesJson([...hold.lines.values()])))}, ${integers(holds.map((hold) => hold.deadline))}`;
+}

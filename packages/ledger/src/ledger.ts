@@ -1,0 +1,94 @@
+import { type Inbox, poll, Settler } from '@acklast/core';
+import {
+  type RefusalPolicy,
+  STOCK_BATCH_LIMITS,
+  type StockEvent,
+  stockHandler,
+} from '@acklast/core/stock';
+import {
+  FOR_A_COMMAND,
+  type InboxProgram,
+  type ProgramOptions,
+  runInbox,
+  type Task,
+  whenReachable,
+} from '@acklast/inbox/runtime';
+import { systemClock as clock, type Database, migrate, rows, sql } from '@acklast/postgres';
+import { NONE_DUE } from './holds.js';
+import { LedgerReader } from './reader.js';
+import { LEDGER_SCHEMA, STOCK } from './schema.js';
+import { stockStore } from './store.js';
+
+const DEFAULT_GROUP = 'stock-ledger-v1';
+const EXPIRY_CHECK_MS = 500;
+
+export interface StockInboxOptions {
+  /** Default: `record`. */
+  readonly onRefusal?: RefusalPolicy | undefined;
+  /** The most messages in one transaction. Default: 20,000. */
+  readonly batchSize?: number | undefined;
+  /** For each statement, and for a worker that goes quiet in a transaction. Default: 10,000. */
+  readonly timeoutMs?: number | undefined;
+}
+
+/** The stock ledger on a migrated database. */
+export function stockInbox(database: Database, options: StockInboxOptions = {}): Inbox<StockEvent> {
+  const store = stockStore(database, options.timeoutMs);
+  const reader = new LedgerReader(database);
+  const { onRefusal = 'record' } = options;
+  // What waits behind a batch only counts while the ledger may be empty.
+  let mayBeEmpty = true;
+  return {
+    limits: { ...STOCK_BATCH_LIMITS, messages: options.batchSize ?? STOCK_BATCH_LIMITS.messages },
+    decode: (deliveries) => reader.decode(deliveries),
+    async settle(entries, waiting = entries) {
+      const handler = stockHandler(onRefusal, mayBeEmpty ? await reader.review(waiting) : waiting);
+      const batch = await store.settle(handler, await reader.review(entries));
+      mayBeEmpty = batch.blocked?.reason === 'unknown_sku';
+      return batch;
+    },
+  };
+}
+
+/** Frees one transaction's worth of the holds past their deadline. False if there were none. */
+async function expireHolds(database: Database): Promise<boolean> {
+  const [{ none } = { none: true }] = await rows<{ none: boolean }>(
+    database,
+    sql`SELECT ${NONE_DUE} AS none`,
+  );
+  if (!none) await new Settler(stockInbox(database), FOR_A_COMMAND).next([]);
+  return !none;
+}
+
+/** A whole worker: migrates, then consumes, expires holds and relays outcomes until stopped. */
+export async function runLedger(options: ProgramOptions & StockInboxOptions): Promise<void> {
+  const { database, publisherFor } = options;
+  if (!(await whenReachable(() => migrate(database, LEDGER_SCHEMA), options))) return;
+  const expiry: Task = (stop, observe) =>
+    poll(() => expireHolds(database), { everyMs: EXPIRY_CHECK_MS, clock, observe, stop });
+  await runInbox({
+    ...options,
+    name: STOCK,
+    inbox: stockInbox(database, options),
+    defaultGroup: DEFAULT_GROUP,
+    ordered: true,
+    publisherFor: (destination) => (destination ? publisherFor?.(destination) : undefined),
+    tasks: [expiry],
+  });
+}
+
+export const ledgerProgram: InboxProgram = {
+  name: STOCK,
+  title: 'ledger',
+  description: 'Apply stock events from a broker to PostgreSQL, each once',
+  schema: LEDGER_SCHEMA,
+  defaults: {
+    source: 'stock-reservations',
+    group: DEFAULT_GROUP,
+    batchSize: STOCK_BATCH_LIMITS.messages,
+  },
+  choices: [
+    ['--on-refusal <policy>', 'record a refusal and go on, or wait for stock', ['record', 'wait']],
+  ],
+  run: runLedger,
+};

@@ -1,0 +1,39 @@
+import { Settler } from '@acklast/core';
+import {
+  FOR_A_COMMAND,
+  type RetryOptions,
+  type RetryResult,
+  type RetryResults,
+  retryOrRequest,
+} from '@acklast/inbox/runtime';
+import { type Database, findBlocker } from '@acklast/postgres';
+import { stockInbox } from './ledger.js';
+import { STOCK } from './schema.js';
+/** As `retryOrRequest`, with the ledger as the inbox that is settled here. One result for each ID. */
+export async function retryParked(
+  database: Database,
+  ids: readonly number[],
+  options: RetryOptions = {},
+  results: RetryResults = new Map(),
+): Promise<RetryResult[]> {
+  await retryOrRequest(
+    database,
+    { name: STOCK, inbox: stockInbox(database) },
+    ids,
+    options,
+    results,
+  );
+  return ids.map((id) => results.get(id) ?? { status: 'not_found' });
+}
+
+/** Records an event that a worker is waiting on as refused, which lets that worker go on. */
+export async function refuseEvent(
+  database: Database,
+  eventId: string,
+): Promise<'refused' | 'already_settled' | 'not_blocking'> {
+  const blocker = await findBlocker(database, STOCK, eventId);
+  if (!blocker) return 'not_blocking';
+  const inbox = stockInbox(database, { onRefusal: 'always' });
+  const batch = await new Settler(inbox, FOR_A_COMMAND).next(await inbox.decode([blocker]));
+  return batch?.refused ? 'refused' : 'already_settled';
+}

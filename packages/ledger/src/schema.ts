@@ -1,0 +1,17 @@
+import { INBOX_SCHEMA, type Schema, type SchemaPart } from '@acklast/postgres';
+import { PAGES_PER_BATCH } from './journal.js';
+import { ledgerTables } from './migrations/001-ledger.js';
+import { aliases } from './migrations/002-aliases.js';
+/** The name of the ledger's inbox. */
+export const STOCK = 'stock';
+
+const LEDGER: SchemaPart = {
+  name: 'ledger',
+  migrations: [ledgerTables, aliases],
+  sequences: { batches: `SELECT max(id) / ${PAGES_PER_BATCH} FROM acklast.journal` },
+};
+
+export const LEDGER_SCHEMA: Schema = [...INBOX_SCHEMA, LEDGER];
+
+/** For work on any inbox, which must not give a library's database stock tables. */
+export const ANY_SCHEMA: Schema = [...INBOX_SCHEMA, { ...LEDGER, isOptional: true }];

@@ -1,0 +1,43 @@
+import { describe, expect, test } from 'vitest';
+import { type ImportOptions, importStock } from '../src/import.js';
+import { orders, useShop } from './shop.js';
+
+const shop = useShop();
+
+describe('import', () => {
+  test('leaves existing rows unless told to set or add', async () => {
+    await shop.stock({ A: 5 });
+    await shop.settle(orders('e', 2));
+    expect(await shop.stock({ A: 5, B: 0 })).toMatchObject({
+      created: 1,
+      untouched: 1,
+      untouchedSample: [{ sku: 'A', onHand: 3 }],
+    });
+    await shop.stock({ A: 5 }, 'add');
+    await shop.stock({ B: 7 }, 'set');
+    expect(await shop.balances()).toEqual({ A: [8, 0], B: [7, 0] });
+    await shop.expectClean();
+  });
+
+  test('adds up repeated rows when told to, and never two variants unasked', async () => {
+    const rows = (...variants: string[]) =>
+      variants.map((variant, n) => ({ line: n + 2, sku: 'A', units: 3, variant }));
+    const run = (options: ImportOptions, ...variants: string[]) =>
+      importStock(shop.database, rows(...variants), options);
+    await expect(run({ mode: 'set' }, '', '')).rejects.toThrow(/line 3.*line 2.*keep one.*--sum/);
+    await expect(run({ mode: 'add' }, 'size S', 'size L')).rejects.toThrow(
+      'as another variant (size L and size S)',
+    );
+    await run({ mode: 'set', sum: true }, 'size S', 'size L');
+    await run({ mode: 'add' }, 'size S', 'size S');
+    expect(await shop.balances()).toEqual({ A: [12, 0] });
+    await shop.expectClean();
+  });
+
+  test('changes nothing when a late row is repeated', async () => {
+    const rows = Array.from({ length: 6000 }, (_, n) => ({ line: n + 2, sku: `S${n}`, units: 1 }));
+    const repeated = [...rows, { line: 7000, sku: 'S999', units: 2 }];
+    await expect(importStock(shop.database, repeated)).rejects.toThrow(/line 7000.*line 1001/);
+    expect(await shop.balances()).toEqual({});
+  });
+});

@@ -1,0 +1,104 @@
+import { SettingsError } from '@acklast/core';
+import { startFault } from './faults.js';
+import type { Database } from './port.js';
+import { inSchema, type Migration, type Schema, type SchemaPart } from './schema.js';
+import { type Session, withSession } from './session.js';
+import { sql } from './sql.js';
+
+const OLDEST_VERSION = 14;
+
+/** What a part of the schema lacks. */
+export interface Due {
+  readonly part: SchemaPart;
+  readonly migrations: readonly Migration[];
+}
+
+/** Read-only. Rejects with a SettingsError if the login, the server or the schema will not do. */
+export function planMigrations(database: Database, schema: Schema): Promise<Due[]> {
+  return withSession(database, (session) => planIn(session, schema)).catch((error) =>
+    Promise.reject(startFault(error)),
+  );
+}
+
+export async function planIn(session: Session, schema: Schema): Promise<Due[]> {
+  const [server] = await session.rows<{
+    version: number;
+    encoding: string;
+    installed: boolean;
+  }>(sql`
+    SELECT current_setting('server_version_num')::int / 10000 AS version,
+           current_setting('server_encoding') AS encoding,
+           EXISTS (SELECT FROM pg_tables WHERE schemaname = ${session.schemaName} AND tablename = 'markers')
+             AS installed`);
+  if (server && server.version < OLDEST_VERSION) {
+    throw new SettingsError(
+      `the server is PostgreSQL ${server.version}; use ${OLDEST_VERSION} or later`,
+    );
+  }
+  if (server?.encoding !== 'UTF8' && server?.encoding !== 'SQL_ASCII') {
+    throw new SettingsError(`the database's encoding is ${server?.encoding}; use a UTF8 database`);
+  }
+  return planAfter(
+    server.installed ? await session.rows(sql`TABLE acklast.migrations`) : [],
+    schema,
+  );
+}
+
+interface Recorded {
+  readonly name: string;
+  readonly older_code_runs?: boolean | null;
+}
+
+/** One for each part that is wanted. A part that this code has never heard of is left alone. */
+export function planAfter(recorded: readonly Recorded[], schema: Schema): Due[] {
+  const ran = new Set<string | undefined>(recorded.map(({ name }) => name));
+  return schema.flatMap((part) => {
+    for (const { name, older_code_runs } of recorded) {
+      const isNewer =
+        name.startsWith(`${part.name}/`) && !part.migrations.some((each) => each.name === name);
+      if (!isNewer || older_code_runs) continue;
+      throw new SettingsError(`the database has the newer migration ${name}; upgrade acklast`);
+    }
+    const migrations = part.migrations.filter(
+      ({ name, formerly }) => !ran.has(name) && !ran.has(formerly),
+    );
+    return part.isOptional && isNew({ part, migrations }) ? [] : { part, migrations };
+  });
+}
+
+function isNew({ part, migrations }: Due): boolean {
+  return migrations.length === part.migrations.length;
+}
+
+/** A migration as it is to be run, its record included. */
+export interface Step {
+  readonly migration: Migration;
+  /** If so, each statement commits by itself. */
+  readonly isOnline: boolean;
+  readonly statements: readonly string[];
+}
+
+/** Tables that are only now created are empty, so all their migrations fit a transaction. */
+export function stepsOf(plan: readonly Due[]): Step[] {
+  return plan.flatMap((due) =>
+    due.migrations.map((migration) => {
+      const { name, olderCodeRuns, sql: body } = migration;
+      const isOnline = typeof body !== 'string' && !isNew(due);
+      const record = `INSERT INTO acklast.migrations (name, older_code_runs) VALUES ('${name}', ${olderCodeRuns})`;
+      const statements = [body, record].flat().map((each) => `${each.trim().replace(/;$/, '')};`);
+      const asScript = (): string[] => [statements.join('\n\n').replaceAll(' CONCURRENTLY', '')];
+      return { migration, isOnline, statements: isOnline ? statements : asScript() };
+    }),
+  );
+}
+
+/** Plain SQL for a user's own tool. */
+export function printMigrations(plan: readonly Due[], schemaName?: string): string {
+  const scripts = stepsOf(plan).map(({ migration, isOnline, statements }) => {
+    const beside = migration.olderCodeRuns ? 'can' : 'cannot';
+    const how = isOnline ? ' Run each statement by itself, outside any transaction.' : '';
+    const heading = `-- Migration ${migration.name}. Older code ${beside} start once it has run.${how}`;
+    return [heading, ...statements.map((each) => inSchema(each, schemaName))].join('\n\n');
+  });
+  return scripts.join('\n\n') || '-- The schema is up to date.';
+}

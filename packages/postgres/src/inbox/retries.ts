@@ -1,0 +1,97 @@
+// What operators' retries read and record, outside their batches.
+
+import type { ParkReason } from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { DURABLE, rows, run, withSession } from '../database/session.js';
+import { integers, sql, storable, texts } from '../database/sql.js';
+import { STORED_DELIVERY, type StoredDelivery } from './envelope.js';
+import { lockParked, parkedAmong } from './parking.js';
+import { inboxId } from './registry.js';
+
+export interface ToRetry extends StoredDelivery {
+  readonly id: number;
+  readonly reason: ParkReason;
+  readonly eventId: string | null;
+  readonly request: { readonly as?: string } | null;
+}
+
+const MAX_LOAD_BYTES = 8 * 1024 * 1024;
+
+/** The first so many that are still parked. */
+export async function loadToRetry(database: Database, ids: readonly number[]): Promise<ToRetry[]> {
+  const found = await withSession(database, (session) =>
+    session.json<ToRetry[] | null>(sql`
+      SELECT json_agg(page ORDER BY n)::text AS json FROM (
+        SELECT n, id, reason, event_id AS "eventId", retry AS request, ${STORED_DELIVERY} FROM (
+          SELECT n, r.*, sum(octet_length(payload))
+            OVER (ORDER BY n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+          FROM ${parkedAmong(ids)}
+        ) sized WHERE coalesce(bytes_before, 0) < ${MAX_LOAD_BYTES}
+      ) page`),
+  );
+  return found ?? [];
+}
+
+interface Retryable {
+  readonly id: number;
+  readonly inbox: string;
+  readonly reason: ParkReason;
+}
+
+/** Those of `ids` that are parked, in that order. */
+export function findRetryable(database: Database, ids: readonly number[]): Promise<Retryable[]> {
+  return rows(
+    database,
+    sql`SELECT r.id, i.name AS inbox, reason
+        FROM ${parkedAmong([...new Set(ids)])} JOIN acklast.inboxes i ON i.id = r.inbox ORDER BY n`,
+  );
+}
+
+/** Asks the processes that have these messages' handlers to retry them. False where `as` is taken. */
+export async function requestRetries(
+  database: Database,
+  ids: readonly number[],
+  as: string | undefined,
+): Promise<Map<number, boolean>> {
+  // Crashes from before the request no longer count against a message.
+  const { rows: found } = await withSession(database, (session) =>
+    session.run<{ id: string; asked: string }>(sql`
+      WITH wanted AS (
+        SELECT *, ${as ?? null}::text IS DISTINCT FROM event_id AND EXISTS (
+          SELECT FROM acklast.markers m WHERE m.event_id = ${as ?? null} AND m.inbox = held.inbox
+        ) AS taken FROM (${lockParked(ids)}) held
+      ), asked AS (
+        UPDATE acklast.rejections SET retry = ${JSON.stringify({ as })}::jsonb
+        WHERE id = ANY (ARRAY(SELECT id FROM wanted WHERE NOT taken))
+      ), pardoned AS (
+        DELETE FROM acklast.attempts
+        WHERE cardinality(event_ids) = 1 AND (event_ids[1], inbox) IN (SELECT event_id, inbox FROM wanted)
+      )
+      SELECT id::text, (NOT taken)::text AS asked, ${DURABLE} FROM wanted`),
+  );
+  return new Map(found.map(({ id, asked }) => [Number(id), asked === 'true']));
+}
+
+/** The oldest that operators have asked this inbox to retry. */
+export async function requestedRetries(database: Database, name: string): Promise<number[]> {
+  const requested = await rows<{ id: number }>(
+    database,
+    sql`SELECT id FROM acklast.rejections WHERE inbox = ${inboxId(name)} AND retry IS NOT NULL
+        ORDER BY id LIMIT 5000`,
+  );
+  return requested.map(({ id }) => id);
+}
+
+/** Ends the requests of messages that stay parked, and says why they do. */
+export async function declineRetries(
+  database: Database,
+  details: ReadonlyMap<number, string>,
+): Promise<void> {
+  await run(
+    database,
+    sql`UPDATE acklast.rejections r SET retry = NULL, detail = failed.detail
+        FROM unnest(${integers([...details.keys()])}, ${texts([...details.values()].map(storable))})
+          AS failed (id, detail)
+        WHERE r.id = failed.id AND status = 'parked'`,
+  );
+}

@@ -1,0 +1,142 @@
+import { type Delivery, type Destination, quoteLongIntegers } from '@acklast/core';
+import type { Database } from '../database/port.js';
+import { rows } from '../database/session.js';
+import { sql } from '../database/sql.js';
+import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
+import { listParked, type ParkedSummary } from './parked.js';
+import { inboxId } from './registry.js';
+
+export interface EventRecord {
+  readonly inbox: string;
+  readonly eventId: string;
+  readonly state: 'RECEIVED' | 'PROCESSING' | 'PROCESSED' | 'PARKED';
+  /** Null until PROCESSED. */
+  readonly outcome: 'applied' | 'refused' | null;
+  readonly reason: string | null;
+  readonly detail: unknown;
+  readonly content: unknown;
+  readonly settledAt: string | null;
+  /** Failed tries, and the last one's error, while RECEIVED or PROCESSING. */
+  readonly tries: number | null;
+  readonly error: string | null;
+  /** The transaction that wrote its marker. */
+  readonly batch: number;
+}
+
+export interface Blocker {
+  readonly inbox: string;
+  readonly eventId: string;
+  readonly reason: string;
+  readonly since: string;
+}
+
+export interface EventLookup<Each = EventRecord> {
+  /** One for each inbox that has the ID. */
+  readonly records: Each[];
+  readonly parked: ParkedSummary[];
+  readonly blocking: Blocker[];
+}
+
+const BLOCKERS = sql`
+  SELECT i.name AS inbox, event_id AS "eventId", reason, since
+  FROM acklast.blockers b JOIN acklast.inboxes i ON i.id = b.inbox
+  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))`;
+
+/** The message that a worker waits on under this ID, if any. */
+export async function findBlocker(
+  database: Database,
+  inbox: string,
+  eventId: string,
+): Promise<Delivery | undefined> {
+  const [blocker] = await rows<StoredDelivery>(
+    database,
+    sql`SELECT ${STORED_DELIVERY} FROM acklast.blockers
+        WHERE inbox = ${inboxId(inbox)} AND event_id = ${eventId}`,
+  );
+  return blocker && deliveryOf(blocker);
+}
+
+/** Everything on record under an event ID. */
+export async function lookUpEvent(database: Database, eventId: string): Promise<EventLookup> {
+  type Stored = { content: string; detail: string | null };
+  const found = await rows<EventRecord & Stored>(
+    database,
+    sql`SELECT i.name AS inbox, event_id AS "eventId",
+          CASE WHEN settled_at IS NOT NULL THEN 'PROCESSED' WHEN processing THEN 'PROCESSING'
+               WHEN NOT processing THEN 'RECEIVED' ELSE 'PARKED' END AS state,
+          CASE WHEN reason IS NOT NULL THEN 'refused' WHEN settled_at IS NOT NULL THEN 'applied' END AS outcome,
+          reason, detail, content, settled_at AS "settledAt", tries, error,
+          batch
+        FROM acklast.markers m JOIN acklast.inboxes i ON i.id = m.inbox
+        LEFT JOIN LATERAL (
+          SELECT processing, tries, error FROM acklast.pending p
+          WHERE m.settled_at IS NULL AND (p.event_id, p.inbox) = (m.event_id, m.inbox) LIMIT 1
+        ) p ON true
+        WHERE event_id = ${eventId} ORDER BY i.id`,
+  );
+  const records = found.map((record) => ({
+    ...record,
+    detail: JSON.parse(quoteLongIntegers(record.detail ?? 'null')),
+    content: JSON.parse(quoteLongIntegers(record.content)),
+  }));
+  const parked = await listParked(database, { eventId, limit: 100 });
+  return {
+    records,
+    parked,
+    blocking: await rows(database, sql`${BLOCKERS} AND event_id = ${eventId}`),
+  };
+}
+
+export interface InboxStatus {
+  readonly inbox: string;
+  readonly destination: Destination | null;
+  readonly parked: number;
+  /** RECEIVED or PROCESSING. */
+  readonly pending: number;
+  readonly outboxMessages: number;
+  readonly outboxAgeSeconds: number;
+  readonly blocking: Blocker[];
+}
+
+/** What is waiting in each inbox, the oldest first. It never counts markers. */
+export function inboxStatus(database: Database): Promise<InboxStatus[]> {
+  return rows(
+    database,
+    sql`SELECT name AS inbox, destination,
+          (SELECT count(*) FROM acklast.rejections WHERE inbox = i.id AND status = 'parked') AS parked,
+          (SELECT count(*) FROM acklast.pending WHERE inbox = i.id) AS pending, outbox.*,
+          (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b WHERE b.inbox = i.name) AS blocking
+        FROM acklast.inboxes i, LATERAL (
+          SELECT coalesce(sum(messages), 0) AS "outboxMessages",
+                 greatest(extract(epoch FROM now() - min(created_at)), 0) AS "outboxAgeSeconds"
+          FROM acklast.outbox WHERE inbox = i.id
+        ) outbox
+        ORDER BY i.id`,
+  );
+}
+
+export interface ActivityPoint {
+  readonly at: string;
+  readonly applied: number;
+  readonly refused: number;
+  readonly duplicates: number;
+  readonly parked: number;
+}
+
+/** Results in each of the last whole seconds, oldest first, zeros included. An hour is kept. */
+export function activity(
+  database: Database,
+  { inbox, seconds }: { readonly inbox: string; readonly seconds: number },
+): Promise<ActivityPoint[]> {
+  return rows(
+    database,
+    sql`SELECT at, counts.* FROM generate_series(${Math.min(seconds, 3600)}::int4, 1, -1) ago,
+        LATERAL (SELECT date_trunc('second', now()) - ago * interval '1 second' AS at) t,
+        LATERAL (
+          SELECT coalesce(sum(applied), 0) AS applied, coalesce(sum(refused), 0) AS refused,
+                 coalesce(sum(duplicates), 0) AS duplicates, coalesce(sum(parked), 0) AS parked
+          FROM acklast.activity
+          WHERE second = at AND inbox = ${inboxId(inbox)}
+        ) counts ORDER BY at`,
+  );
+}

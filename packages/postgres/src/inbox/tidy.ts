@@ -1,0 +1,24 @@
+import type { Database } from '../database/port.js';
+import { EXPENDABLE, run } from '../database/session.js';
+import { sql } from '../database/sql.js';
+/** Removes the notes that no longer say anything. Markers are never removed. */
+export async function tidy(database: Database): Promise<false> {
+  await run(
+    database,
+    sql`WITH activity AS (
+          DELETE FROM acklast.activity WHERE second < now() - interval '1 hour'
+        ), leases AS (
+          DELETE FROM acklast.leases WHERE expires_at < now() - interval '1 hour'
+        ), blockers AS (
+          DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
+          AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+        ), attempts AS (
+          DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
+          AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)
+            = cardinality(event_ids)
+          AND NOT EXISTS (SELECT FROM acklast.rejections WHERE inbox = a.inbox AND retry IS NOT NULL)
+        )
+        SELECT ${EXPENDABLE}`,
+  );
+  return false;
+}
