@@ -23,7 +23,7 @@ export function contenderTitle({ contender }: Measurement): string {
   return CONTENDERS[contender as ContenderName].title;
 }
 
-function verdict(value: number, { must, goal, atMost }: Target): string {
+function standing(value: number, { must, goal, atMost }: Target): string {
   const meets = (bound: number): boolean => (atMost ? value <= bound : value >= bound);
   if (must === undefined) return '';
   if (!meets(must)) return '**missed**';
@@ -40,7 +40,7 @@ function targetRow(target: Target, measurements: Measurements): string[][] {
   );
   const [measured, result] = Number.isNaN(value)
     ? ['', '**void**']
-    : [formatNumber(value), verdict(value, target)];
+    : [formatNumber(value), standing(value, target)];
   return [[target.title, measured, ...bounds, result]];
 }
 

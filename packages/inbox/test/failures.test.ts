@@ -183,7 +183,7 @@ test('a slow handler keeps its lease, and handlers run side by side', async () =
 describe.each(POOLS)('on a %s pool, the first holder of an expired lease cannot commit', (kind) => {
   test.each(['is ended by the takeover', 'outlives the takeover'])(
     'its transaction %s',
-    async (fate) => {
+    async (ending) => {
       const t = await setUp(kind);
       const [written, wake] = [gate(), gate()];
       const first = t.drain(messages('a'), {
@@ -191,7 +191,8 @@ describe.each(POOLS)('on a %s pool, the first holder of an expired lease cannot 
         leaseMs: 3_600_000,
         async handle(_, tx) {
           await t.write({ id: 'first' }, tx);
-          if (fate.startsWith('outlives')) await tx.query("SET LOCAL application_name = 'unknown'");
+          if (ending.startsWith('outlives'))
+            await tx.query("SET LOCAL application_name = 'unknown'");
           written.open();
           await wake.opened;
         },

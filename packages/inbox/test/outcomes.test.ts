@@ -191,7 +191,7 @@ test('store-first acknowledges before handling, and stop waits for the handler',
 });
 
 test.each([
-  [{ name: 'stock' }, 'the stock ledger'],
+  [{ name: 'stock' }, 'is the ledger'],
   [{ name: '' }, 'name is empty'],
   [{ pool: 'postgres://' }, 'pool must be'],
   [{ pool: new pg.Client() }, 'pool must be'],

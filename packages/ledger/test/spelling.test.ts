@@ -181,7 +181,7 @@ describe('an empty ledger', () => {
     'does not wait when its first stock, of %s, is behind the sale',
     async (sku) => {
       const { results } = await settleFirst([...orders('e', 3), delivered(sku)]);
-      expect(results).toMatchObject([{ outcome: 'refused', reason: 'unknown_sku' }]);
+      expect(results).toMatchObject([{ kind: 'refused', reason: 'unknown_sku' }]);
     },
   );
 
@@ -191,7 +191,7 @@ describe('an empty ledger', () => {
       ...orders('e', 3),
       { ...delivered('A'), type: 'GoodsIn' },
     ]);
-    expect(results).toMatchObject([{ outcome: 'refused', reason: 'unknown_sku' }]);
+    expect(results).toMatchObject([{ kind: 'refused', reason: 'unknown_sku' }]);
   });
 
   test('nor does a retry of such events', async () => {

@@ -138,7 +138,7 @@ describe('a running worker stops', () => {
   });
 });
 
-test('an added constraint fails its batch, as neither an outage nor a verdict', async () => {
+test('an added constraint fails its batch, as neither an outage nor a result', async () => {
   await shop.stock({ A: 5 });
   await shop.sql(`ALTER TABLE acklast.balances ADD CONSTRAINT reserve CHECK (on_hand > 4)`);
   onTestFinished(() => shop.sql('ALTER TABLE acklast.balances DROP CONSTRAINT reserve'));

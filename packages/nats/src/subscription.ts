@@ -109,9 +109,9 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
     });
     await order.takeOver();
     return this.#flow((delivery) => {
-      const verdict = order.judge(delivery);
-      if (verdict === 'astray' && !signal.aborted) this.#fail(order.disorder());
-      if (verdict !== 'in hand') this.#handOut(delivery);
+      const place = order.judge(delivery);
+      if (place === 'astray' && !signal.aborted) this.#fail(order.disorder());
+      if (place !== 'in hand') this.#handOut(delivery);
     });
   }
 

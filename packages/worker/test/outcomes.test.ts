@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
+import { amqpAdapter } from '@acklast/amqp';
+import { kafkaAdapter } from '@acklast/kafka';
 import { STOCK } from '@acklast/ledger';
+import { natsAdapter } from '@acklast/nats';
 import { getDestination, setDestination } from '@acklast/postgres';
 import { service, startServer, uniqueName, waitFor } from '@acklast/servers';
 import { expect, test } from 'vitest';
-import { destinationOf } from '../src/index.js';
-import { sameBroker } from '../src/settings/destination.js';
+import { takesUrl } from '../src/settings/broker.js';
+import { isOnBroker } from '../src/settings/destination.js';
 import { folder, jsonLines, launch, read, reserve, shop } from './support.js';
 
 test('the destination is remembered, defended, and followed when it changes', async (context) => {
@@ -23,7 +26,7 @@ test('the destination is remembered, defended, and followed when it changes', as
     { eventId: 'a', outcome: 'applied' },
   ]);
   await waitFor(async () => (await worker.metrics()).acklast_outbox_backlog === 0);
-  await setDestination(database, STOCK, destinationOf(broker.url, second));
+  await setDestination(database, STOCK, natsAdapter.destination(broker.url, second));
   await send(reserve('b', 99));
   expect(await read('nats', { ...broker, name: second }, 1)).toMatchObject([
     { eventId: 'b', outcome: 'refused' },
@@ -89,5 +92,6 @@ test.for([
   ['nats://localhost', 'tls://127.0.0.1:4222', true],
   ['nats://a:1', 'kafka://a:1', false],
 ] as const)('%s and %s are one broker: %s', ([a, b, same]) => {
-  expect(sameBroker(a, b)).toBe(same);
+  const adapter = [kafkaAdapter, amqpAdapter, natsAdapter].find((each) => takesUrl(each, a));
+  expect(isOnBroker({ broker: b }, { adapter, settings: { url: a } })).toBe(same);
 });

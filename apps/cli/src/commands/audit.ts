@@ -35,6 +35,6 @@ function describe(report: AuditReport): string[] {
     report.drift,
   );
   const cut = report.driftCount > report.drift.length ? `; ${report.drift.length} are shown` : '';
-  const verdict = `Found drift in ${counted(report.driftCount, 'place')}${cut}.`;
-  return [...totals, '', ...drift, '', verdict];
+  const summary = `Found drift in ${counted(report.driftCount, 'place')}${cut}.`;
+  return [...totals, '', ...drift, '', summary];
 }
