@@ -1,22 +1,29 @@
 import { readFileSync } from 'node:fs';
 
-const { dependencies } = JSON.parse(readFileSync(new URL('package.json', import.meta.url), 'utf8'));
+const { dependencies, peerDependencies } = JSON.parse(
+  readFileSync(new URL('package.json', import.meta.url), 'utf8'),
+);
 
 // `entry` lists the files that are run or served by path, and so are imported by nothing.
 export default {
   ignoreExportsUsedInFile: { interface: true, type: true },
   workspaces: {
     '.': {
-      entry: ['vitest.clusters.config.ts', 'test/install/shop.ts', 'test/upgrade/make.js'],
+      entry: ['vitest.clusters.config.ts', 'test/install/*', 'test/upgrade/make.js'],
       // The root's dependencies are the workspaces', which a test holds them to.
-      // tools/repo runs Biome and Turborepo by path.
-      ignoreDependencies: [...Object.keys(dependencies), '@biomejs/biome', 'turbo'],
+      // Turborepo and esbuild are run by path, and `acklast` where a test has installed it.
+      ignoreDependencies: [
+        ...Object.keys({ ...dependencies, ...peerDependencies }),
+        'turbo',
+        'esbuild',
+      ],
+      ignoreBinaries: ['acklast'],
     },
     'apps/console': { entry: ['src/page/main.ts'] },
     bench: { entry: ['src/main.ts', 'src/kafka-restart/main.ts', 'src/peers/*.ts'] },
     examples: { entry: ['src/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },
     'packages/worker': { entry: ['test/fixtures/*.js'] },
-    'tools/repo': { entry: ['src/{assemble,check,check-clusters,stage-worker}.ts'] },
+    'tools/repo': { entry: ['src/{bundle,check,lint,stage-worker}.ts'] },
   },
 };

@@ -1,7 +1,10 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { condaPackage, createDatabase } from '@acklast/servers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { BROKERS, checkService } from './install/check-service.js';
 import { Project, root } from './project.js';
 
 const INSTALL_MS = 600_000;
@@ -42,11 +45,9 @@ describe.each([
     database = await createDatabase();
     project.env.DATABASE_URL = database.url;
     write('package.json', lines({ private: true, type: 'module' }));
-    const packages = [await spec(origin), `slonik@${slonik}`, `zod@${zod}`];
-    await project.run('npm', 'install', '--no-audit', ...packages);
+    await project.run('npm', 'install', '--no-audit', await spec(origin), `zod@${zod}`);
     expect(await project.run('node', '--version')).toMatch(`v${node}.`);
-    // Otherwise acklast would be running on a slonik of its own.
-    expect(existsSync(join(project.dir, 'node_modules/acklast/node_modules/slonik'))).toBe(false);
+    expect(existsSync(join(project.dir, 'node_modules/slonik'))).toBe(false);
   }, INSTALL_MS);
 
   afterAll(async () => {
@@ -70,26 +71,52 @@ describe.each([
     expect(stock).toMatchObject([{ sku: 'cup', available: 7 }]);
   });
 
-  test('the library compiles under strict types and runs', async () => {
+  test('the JSON Schemas can be imported', async () => {
+    const script = "require('acklast/schema/event.json').title";
+    const title = await project.run('node', '--input-type=commonjs', '--print', script);
+    expect(title).toBe('acklast stock event\n');
+  });
+
+  test('acklast console serves its page', async () => {
+    const child = spawn('acklast', ['console', '--port', '0'], {
+      cwd: project.dir,
+      env: project.env,
+    });
+    onTestFinished(() => void child.kill());
+    const [line] = await once(child.stdout, 'data');
+    const url = String(line).match(/http:\S+/)?.[0];
+    for (const path of ['/', '/base.css', '/main.js']) {
+      expect((await fetch(new URL(path, url))).status, path).toBe(200);
+    }
+  });
+
+  test("the kit's workers run, and the entry points share their errors", async () => {
+    cpSync(join(root, 'test/install/kit.js'), join(project.dir, 'kit.js'));
+    expect(await project.run('node', 'kit.js')).toMatch(/^passed delivery: /);
+  });
+
+  // Both installs have the same files, so one of them is bundled.
+  if (spec === pack) {
+    test.each(BROKERS)('a service on %s runs from a bundle', async (broker) => {
+      await checkService(project, broker, 'acklast', `acklast/${broker}`);
+    });
+  }
+
+  // Last, because the others show that nothing else needs slonik.
+  test('with slonik, the library compiles under strict types and runs', {
+    timeout: INSTALL_MS,
+  }, async () => {
+    await project.run('npm', 'install', '--no-audit', `slonik@${slonik}`);
     const payment = { id: 'a', cents: 100 };
     write('payments.jsonl', lines(payment, payment, { id: 'b', cents: 250 }));
     cpSync(join(root, 'test/install/shop.ts'), join(project.dir, 'shop.ts'));
-    const options = ['--strict', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
-    const report = await project
-      .run(join(root, 'node_modules/.bin/tsc'), ...options, 'shop.ts')
-      .catch(String);
+    const report = await project.compile('shop.ts').catch(String);
     // Our declarations are checked too. slonik's own do not compile against every @types/node.
     expect(report.match(/^(?!node_modules\/@?slonik).*error TS.*/gm)).toBeNull();
     expect(JSON.parse(await project.run('node', 'shop.js'))).toEqual({
       cents: [100, 250],
       imports: Array(4).fill('function'),
     });
-  });
-
-  test('the JSON Schemas can be imported', async () => {
-    const script = "require('acklast/schema/event.json').title";
-    const title = await project.run('node', '--input-type=commonjs', '--print', script);
-    expect(title).toBe('acklast stock event\n');
   });
 });
 

@@ -32,6 +32,12 @@ export class Project {
     return stdout;
   }
 
+  /** Compiles a file under strict types, with the declarations of what it imports. */
+  compile(file: string): Promise<string> {
+    const options = ['--strict', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
+    return this.run(join(root, 'node_modules/.bin/tsc'), ...options, file);
+  }
+
   /** Commits the working tree, unbuilt, to a new repository here, and returns its URL. */
   async becomeClone(): Promise<string> {
     const ignored = new Set(['.git', '.turbo', 'dist', 'node_modules', 'target']);

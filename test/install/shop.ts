@@ -21,6 +21,11 @@ const inbox = createInbox({
   async handle(payment, tx): Promise<void> {
     // @ts-expect-error The schema types the message, so this would pass only if types were lost.
     payment.cents satisfies string;
+    // @ts-expect-error The client has slonik's queries, and no way to open a transaction.
+    tx.client.transaction;
+    (await tx.client.oneFirst(
+      sql.type(z.object({ one: z.number() }))`SELECT 1 AS one`,
+    )) satisfies number;
     await tx.client.query(sql.unsafe`INSERT INTO payments VALUES (${payment.cents})`);
   },
 });

@@ -41,4 +41,4 @@ if (!isInstalled()) {
 const filters = process.argv.slice(2).map((name) => `--filter=@acklast/${name}`);
 const turbo = ['node_modules/turbo/bin/turbo', 'run', 'build', '--output-logs=errors-only'];
 run(process.execPath, [...turbo, ...filters]);
-if (filters.length === 0) run(process.execPath, ['tools/repo/dist/assemble.js']);
+if (filters.length === 0) run(process.execPath, ['tools/repo/dist/bundle.js']);

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { ledgerProgram } from '@acklast/ledger';
 import { consumeCommand, runProgram } from '@acklast/worker';
 import { Command } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
 import { adapters } from './adapters.js';
 import { aliasesCommand } from './commands/aliases.js';
 import { auditCommand } from './commands/audit.js';
@@ -17,11 +17,9 @@ import { publishCommand } from './commands/publish.js';
 import { statusCommand } from './commands/status.js';
 import { stockCommand } from './commands/stock.js';
 
-const { version } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
-
 const program = new Command('acklast')
   .description('Commit first, acknowledge last: apply broker messages to PostgreSQL once')
-  .version(version)
+  .version(manifest.version)
   .addHelpText(
     'after',
     `

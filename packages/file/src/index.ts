@@ -4,7 +4,6 @@ import { pathOf } from './log-file.js';
 import { filePublisher } from './publisher.js';
 import { fileSource } from './source.js';
 
-export type { FileSettings, FileSourceSettings } from './log-file.js';
 export { filePublisher, fileSource };
 
 export const fileAdapter: WorkerAdapter = {

@@ -3,8 +3,6 @@ import { kafkaPublisher } from './publisher/publisher.js';
 import { DEFAULT_PORT, SCHEMES } from './settings.js';
 import { kafkaSource } from './source/source.js';
 
-export type { BearerToken, TokenCallback } from './protocol/bearer.js';
-export type { KafkaSettings } from './settings.js';
 export { kafkaPublisher, kafkaSource };
 
 export const kafkaAdapter: WorkerAdapter = {

@@ -1,4 +1,4 @@
-import { TcpProxy, WorkerProcess } from '@acklast/conformance';
+import { TcpProxy, WorkerProcess } from '@acklast/conformance/rig';
 import type { BrokerSettings } from '@acklast/core';
 import { type Cluster, type Server, uniqueName, waitFor } from '@acklast/servers';
 import { Producer } from './producer.js';

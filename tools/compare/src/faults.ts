@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Point } from '@acklast/conformance';
+import type { Point } from '@acklast/conformance/rig';
 import type { Server } from '@acklast/servers';
 import type { Deployment, Seat } from './deployment.js';
 import type { Ledger } from './ledger.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { WorkerProcess } from '@acklast/conformance';
+import type { WorkerProcess } from '@acklast/conformance/rig';
 import type { Cluster } from '@acklast/servers';
 import { Deployment, type Seat } from './deployment.js';
 import { describeFault, type Fault, isOnServer, planFaults, strike } from './faults.js';

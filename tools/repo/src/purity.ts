@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { type Node, parseSync, Visitor } from 'oxc-parser';
+import { onImports } from './imports.js';
 import { filesAt } from './workspaces.js';
 
 const impureGlobals = new Set([
@@ -31,9 +32,6 @@ function faultsInFile(file: string, code: string): string[] {
   const report = (node: Node, fault: string | undefined): void => {
     if (fault) faults.push(`${file}:${code.slice(0, node.start).split('\n').length} ${fault}`);
   };
-  const checkImport = ({ source }: { source: Node | null }): void => {
-    if (source) report(source, importFault(file, 'value' in source ? source.value : undefined));
-  };
   // A parent is visited before its children, and clears those that name no impure global.
   const cleared = new Set<Node>();
   const clearKey = (node: { key: Node; computed: boolean }): void => {
@@ -42,11 +40,7 @@ function faultsInFile(file: string, code: string): string[] {
 
   const { program, errors } = parseSync(file, code);
   new Visitor({
-    ImportDeclaration: checkImport,
-    ImportExpression: checkImport,
-    ExportAllDeclaration: checkImport,
-    ExportNamedDeclaration: checkImport,
-    TSImportType: checkImport,
+    ...onImports((source, specifier) => report(source, importFault(file, specifier))),
     Property: (node) => node.shorthand || clearKey(node),
     PropertyDefinition: clearKey,
     MethodDefinition: clearKey,

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../../..', import.meta.url));
@@ -31,6 +31,12 @@ export function publishedWorkspaces(): Workspace[] {
     .filter((path) => existsSync(join(root, path, 'package.json')))
     .map((path) => ({ path, manifest: readManifest(join(root, path)) }))
     .filter(({ manifest }) => !manifest.private);
+}
+
+/** The packages whose main entries the root package exports, each as `dist/lib/NAME.js`. */
+export function publicEntries(): string[] {
+  const targets = Object.values(readManifest(root).exports ?? {});
+  return targets.filter((path) => path.endsWith('.js')).map((path) => basename(path, '.js'));
 }
 
 /** The file at a path, or every file under it. */

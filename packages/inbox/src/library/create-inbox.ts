@@ -44,7 +44,8 @@ export function createInbox<Message, Pool extends AnyPool>(
   options: InboxOptions<Message, Pool>,
 ): UserInbox {
   const settings = settingsOf(options);
-  const { name, pool, source, publisher, handle, handleBatch } = options as InboxOptions<Message>;
+  const { name, pool, source, publisher, handle, handleBatch } =
+    options as unknown as InboxOptions<Message>;
   const { observe } = settings;
   watchPool(pool);
   const database = { ...databaseOf(pool), schemaName: checkSchemaName(options.databaseSchema) };

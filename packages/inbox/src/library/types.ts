@@ -2,11 +2,14 @@ import type { Observer, Publisher, RetryPolicy, Source } from '@acklast/core';
 import type { AnyPool } from '@acklast/postgres';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { PoolClient } from 'pg';
-import type { CommonQueryMethods, DatabasePool } from 'slonik';
+
+/** The methods of a slonik pool that run one query. */
+type SlonikQuery =
+  `${'any' | 'many' | 'maybeOne' | 'one'}${'' | 'First'}` | 'exists' | 'query' | 'record';
 
 /** The handler's connection, in the pool's own dialect. */
-export type ClientOf<Pool extends AnyPool> = Pool extends DatabasePool
-  ? Omit<CommonQueryMethods, 'transaction' | 'stream'>
+export type ClientOf<Pool extends AnyPool> = Pool extends { maybeOne: unknown }
+  ? Pick<Pool, keyof Pool & SlonikQuery>
   : PoolClient;
 
 /** The transaction that will also mark the message. It throws once the handler has ended. */

@@ -6,21 +6,19 @@
  * stops heartbeating while a batch is handled. That producer takes time that grows with the square
  * of the number of messages.
  */
-import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
+import assignerProtocol from 'kafkajs/src/consumer/assignerProtocol.js';
+import loggers from 'kafkajs/src/loggers/index.js';
+import KafkaConnection from 'kafkajs/src/network/connection.js';
+import KafkaDecoder from 'kafkajs/src/protocol/decoder.js';
+import KafkaEncoder from 'kafkajs/src/protocol/encoder.js';
+import errors from 'kafkajs/src/protocol/error.js';
+import apiVersionsRequests from 'kafkajs/src/protocol/requests/apiVersions/index.js';
 
-const require = createRequire(import.meta.url);
-const KafkaConnection = require('kafkajs/src/network/connection');
-const apiVersionsRequest = require('kafkajs/src/protocol/requests/apiVersions').protocol({
-  version: 0,
-});
-const { createErrorFromCode } = require('kafkajs/src/protocol/error');
-const { createLogger, LEVELS } = require('kafkajs/src/loggers');
-const Decoder: new (bytes: Buffer) => Decoder = require('kafkajs/src/protocol/decoder');
-const Encoder: new () => Encoder = require('kafkajs/src/protocol/encoder');
+const apiVersionsRequest = apiVersionsRequests.protocol({ version: 0 });
 
 export const { MemberAssignment, MemberMetadata }: typeof import('kafkajs').AssignerProtocol =
-  require('kafkajs/src/consumer/assignerProtocol');
+  assignerProtocol;
 
 export interface Decoder {
   readInt8(): number;
@@ -75,7 +73,10 @@ export const CLIENT_ID = 'acklast';
 /** kafkajs's fixed 10 s would log in before every request of a shorter session. */
 const SESSION_LEFT_AT_RENEWAL = 0.2;
 const NEVER_MS = 2 ** 31 - 1;
-const logger = createLogger({ level: LEVELS.NOTHING, logCreator: () => () => undefined });
+const logger = loggers.createLogger({
+  level: loggers.LEVELS.NOTHING,
+  logCreator: () => () => undefined,
+});
 
 export function createConnection(
   { host, port }: Address,
@@ -112,13 +113,13 @@ export function createConnection(
     send({ name, key, version }, write, read) {
       const sessionMs = connection.sessionLifetime.toNumber();
       connection.reauthenticationThreshold = Math.floor(sessionMs * SESSION_LEFT_AT_RENEWAL);
-      const body = new Encoder();
+      const body = new KafkaEncoder();
       write(body);
       return connection.send({
         request: { apiKey: key, apiName: name, apiVersion: version, encode: () => body },
         response: {
           decode(bytes: Buffer) {
-            const result = read(new Decoder(bytes));
+            const result = read(new KafkaDecoder(bytes));
             return { result, clientSideThrottleTime: result.throttleMs };
           },
           parse: ({ result }: { result: unknown }) => result,
@@ -136,7 +137,7 @@ function saslOptions(sasl: Sasl): object {
   const authenticationProvider = ({ saslAuthenticate }: Parts): object => ({
     authenticate: () =>
       sasl.logIn((message) => {
-        const { buffer } = new Encoder().writeInt32(message.length).writeBuffer(message);
+        const { buffer } = new KafkaEncoder().writeInt32(message.length).writeBuffer(message);
         return saslAuthenticate({ request: { encode: () => buffer }, response });
       }),
   });
@@ -151,7 +152,7 @@ const LATER_ERRORS: Record<number, string> = {
 
 export function errorFromCode(code: number): Error {
   const type = LATER_ERRORS[code];
-  return type ? Object.assign(new Error(type), { type }) : createErrorFromCode(code);
+  return type ? Object.assign(new Error(type), { type }) : errors.createErrorFromCode(code);
 }
 
 export function check(code: number): void {

@@ -1,3 +1,6 @@
+import { createRequire } from 'node:module';
+import portable from 'crc-32/crc32c.js';
+
 /** Where the fields of a record batch's header lie, in the format that Kafka has used since 0.11. */
 export const FIELD = {
   baseOffset: 0,
@@ -15,3 +18,14 @@ export const FIELD = {
 } as const;
 
 export const MAGIC = 2;
+
+/** The native checksum is three times as fast. A bundle cannot hold it, and no bundler follows this. */
+function fastestChecksum(): (bytes: Buffer) => number {
+  try {
+    return createRequire(import.meta.url)('@node-rs/crc32').crc32c;
+  } catch {
+    return (bytes) => portable.buf(bytes) >>> 0;
+  }
+}
+
+export const crc32c = fastestChecksum();

@@ -1,7 +1,6 @@
 import type { Delivery, TraceContext } from '@acklast/core';
-import { crc32c } from '@node-rs/crc32';
 import type { Mark } from '../client/offsets.js';
-import { FIELD, MAGIC } from './batch-format.js';
+import { crc32c, FIELD, MAGIC } from './batch-format.js';
 import { decompress } from './codecs.js';
 
 const CODEC = 0x07;

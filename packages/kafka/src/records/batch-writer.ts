@@ -1,6 +1,5 @@
 import type { OutgoingMessage } from '@acklast/core';
-import { crc32c } from '@node-rs/crc32';
-import { FIELD, MAGIC } from './batch-format.js';
+import { crc32c, FIELD, MAGIC } from './batch-format.js';
 
 const MESSAGE_ID = Buffer.from('message-id');
 const TRACEPARENT = Buffer.from('traceparent');

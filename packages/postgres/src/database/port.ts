@@ -1,5 +1,5 @@
+import { describeError, SettingsError } from '@acklast/core';
 import type { Pool, PoolClient } from 'pg';
-import type { DatabasePool, DatabasePoolConnection, QuerySqlToken } from 'slonik';
 
 export interface QueryResult<Row> {
   readonly command: string;
@@ -17,7 +17,7 @@ export interface Connection {
   query<Row>(text: string, values?: readonly unknown[], name?: string): Promise<QueryResult<Row>>;
   /** Whether the server session is known to be this connection's alone, for as long as it lasts. */
   readonly canPrepare?: boolean;
-  readonly native: PoolClient | DatabasePoolConnection;
+  readonly native: PoolClient | SlonikConnection;
 }
 
 /** The one port that all SQL goes through. */
@@ -30,7 +30,18 @@ export interface Database {
   withConnection<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
 }
 
-export type AnyPool = Pool | DatabasePool;
+/** What we use of slonik, by shape, so that these declarations compile where it is not installed. */
+interface SlonikConnection {
+  query(token: never): Promise<unknown>;
+  maybeOne(token: never): Promise<unknown>;
+}
+
+interface SlonikPool extends SlonikConnection {
+  readonly configuration: { readonly maximumPoolSize?: number | undefined };
+  connect<T>(routine: (connection: SlonikConnection) => Promise<T>): Promise<T>;
+}
+
+export type AnyPool = Pool | SlonikPool;
 
 export function databaseOf(pool: AnyPool): Database {
   return 'maybeOne' in pool ? ofSlonik(pool) : ofPg(pool);
@@ -71,20 +82,30 @@ function ofPg(pool: Pool): Database {
   };
 }
 
-function ofSlonik(pool: DatabasePool): Database {
-  // Imported late, so that only those who use slonik wait for it to load.
-  let blank: Promise<QuerySqlToken> | undefined;
+/** A bundler lets a package be missing only if its import is inside a `try`. */
+async function blankToken(): Promise<object> {
+  try {
+    return (await import('slonik')).sql.unsafe`SELECT`;
+  } catch (cause) {
+    throw new SettingsError(
+      `pool is slonik's, but slonik cannot be loaded: ${describeError(cause)}`,
+    );
+  }
+}
+
+function ofSlonik(pool: SlonikPool): Database {
+  let blank: Promise<object> | undefined;
   return {
     async withConnection(work) {
-      blank ??= import('slonik').then(({ sql }) => sql.unsafe`SELECT`);
+      blank ??= blankToken();
       const token = await blank;
       // slonik waits for a failed connection to close, which a silent one never does, and may then
       // throw another error in place of the first. So a failure is passed on at once.
       return new Promise((resolve, reject) => {
-        const routine = (native: DatabasePoolConnection): ReturnType<typeof work> => {
+        const routine = (native: SlonikConnection): ReturnType<typeof work> => {
           // The text is already parameterised, which is all that slonik's tag would do to it.
           const query: Connection['query'] = (text, values = []) =>
-            native.query(Object.freeze({ ...token, sql: text, values: values as never[] }));
+            native.query(Object.freeze({ ...token, sql: text, values }) as never) as Promise<never>;
           const result = work({ native, query });
           result.catch(reject);
           return result;

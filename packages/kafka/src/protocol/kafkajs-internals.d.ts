@@ -1,0 +1,2 @@
+// kafkajs has no types for its inner modules.
+declare module 'kafkajs/src/*';
