@@ -38,3 +38,25 @@ test('an LZ4 frame may have checksums', () => {
   expect(frame.readUInt8(4) & 0x14).toBe(0x14);
   expect(decompress(3, frame).equals(mixed)).toBe(true);
 });
+
+const lz4Frame = (...blocks) =>
+  Buffer.from([
+    ...[0x04, 0x22, 0x4d, 0x18, 0x40, 0x40, 0xc0],
+    ...blocks.flatMap((block) => [block.length, 0, 0, 0, ...block]),
+    ...[0, 0, 0, 0],
+  ]);
+
+test('an LZ4 block may repeat bytes of the block before', () => {
+  const frame = lz4Frame([0x30, ...Buffer.from('cup')], [0x03, 3, 0, 0x10, ...Buffer.from('!')]);
+  expect(`${decompress(3, frame)}`).toBe('cupcupcupc!');
+});
+
+test.for([
+  ['repeats what is not written yet', [0x1f, 65, 0, 0, 20, 0x10, 66]],
+  ['repeats from before the start', [0x1f, 65, 200, 0, 20, 0x10, 66]],
+  ['lacks its literals', [0xf0, 20, 65]],
+  ['ends inside a repeat', [0x10, 65, 1]],
+])("an LZ4 block that %s is refused, not filled with an earlier batch's bytes", ([, block]) => {
+  decompress(3, compressFrameSync(mixed));
+  expect(() => decompress(3, lz4Frame(block))).toThrow('it is damaged');
+});

@@ -1,15 +1,14 @@
 // Each codec is JavaScript or carries its WebAssembly inline, so that a service can be bundled.
 import { gunzipSync } from 'node:zlib';
 import { snappyUncompressor } from 'hysnappy';
-import lz4 from 'lz4js';
 import { ZSTDDecoder } from 'zstddec';
+import { expandLz4Frame } from './lz4.js';
 
 const MAX_BATCH_MIB = 64;
 const MAX_BATCH_BYTES = MAX_BATCH_MIB * 1024 * 1024;
 const TOO_LARGE = `it expands to more than ${MAX_BATCH_MIB} MiB`;
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
-const LZ4 = { magic: 0x184d2204, blockChecksums: 0x10, contentSize: 0x08, stored: 2 ** 31 };
 
 /** Indexed by the codec's number in a record batch. */
 const CODECS: readonly ((bytes: Buffer) => Buffer)[] = [
@@ -65,23 +64,10 @@ function unsnappy(bytes: Buffer): Buffer {
   return Buffer.concat(blocks);
 }
 
-/** lz4js's own reader of frames has no limit, and misplaces the checksums of blocks. */
 function unlz4(bytes: Buffer): Buffer {
-  if (bytes.readUInt32LE(0) !== LZ4.magic) throw new Error('it is not an LZ4 frame');
-  const flags = bytes.readUInt8(4);
   lz4Output ??= Buffer.allocUnsafeSlow(MAX_BATCH_BYTES);
-  let size = 0;
-  for (let at = flags & LZ4.contentSize ? 15 : 7; bytes.readUInt32LE(at) !== 0; ) {
-    const header = bytes.readUInt32LE(at);
-    const length = header % LZ4.stored;
-    const block = bytes.subarray(at + 4, at + 4 + length);
-    at += length + (flags & LZ4.blockChecksums ? 8 : 4);
-    if (at + 4 > bytes.length) throw new Error('it is cut short');
-    if (header >= LZ4.stored) block.copy(lz4Output, size);
-    size =
-      header >= LZ4.stored ? size + length : lz4.decompressBlock(block, lz4Output, 0, length, size);
-    if (size > MAX_BATCH_BYTES) throw new Error(TOO_LARGE);
-  }
+  const size = expandLz4Frame(bytes, lz4Output);
+  if (size > MAX_BATCH_BYTES) throw new Error(TOO_LARGE);
   return Buffer.from(lz4Output.subarray(0, size));
 }
 
