@@ -1,5 +1,5 @@
 import { createInbox } from '@acklast/inbox';
-import { connectDatabase, migrate } from '@acklast/postgres';
+import { connectDatabase, databaseOf, migrate } from '@acklast/postgres';
 import { createDatabase, waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { createPool } from 'slonik';
@@ -15,7 +15,7 @@ const [INBOX, LEDGER] = LEDGER_SCHEMA;
 async function emptyDatabase() {
   const { url, drop } = await createDatabase();
   const database = connectDatabase({ url, poolSize: 8 });
-  const pool = new pg.Pool({ connectionString: url });
+  const pool = new pg.Pool({ connectionString: url }).on('error', () => {});
   onTestFinished(() => Promise.all([database.close(), pool.end()]).then(drop));
   const sql = async (text) => (await pool.query(text)).rows;
   const isWaiting = async (query) =>
@@ -81,6 +81,24 @@ test('an index on a large table is built while workers go on, by one process', a
   expect(
     await sql(`SELECT indisvalid FROM pg_index WHERE indexrelid = 'acklast.later'::regclass`),
   ).toEqual([{ indisvalid: true }]);
+});
+
+test.for([
+  ['own', (url) => connectDatabase({ url, poolSize: 1 })],
+  ['pg', (url) => new pg.Pool({ connectionString: url, max: 1 })],
+  ['slonik', (url) => createPool(url, { maximumPoolSize: 1 })],
+])('a pool of one can run a migration of a large table: %s', async ([kind, open]) => {
+  const { url, database } = await emptyDatabase();
+  await migrate(database, LEDGER_SCHEMA);
+  const later = withLater({
+    olderCodeRuns: true,
+    sql: ['CREATE INDEX CONCURRENTLY later ON acklast.markers (batch)'],
+  });
+  const pool = await open(url);
+  onTestFinished(() => (kind === 'own' ? pool.close() : pool.end()));
+  expect(await migrate(kind === 'own' ? pool : databaseOf(pool), later)).toEqual([
+    'inbox/900-later',
+  ]);
 });
 
 test('a migration that waits for a long reader lets workers past', async () => {

@@ -62,9 +62,9 @@ function runNext(database: Database, schema: Schema): Promise<string[]> {
              set_config('lock_timeout', ${LOCK_TIMEOUT}, true),
              set_config('idle_in_transaction_session_timeout', '0', true)`);
     const names: string[] = [];
-    for (const { migration, isOnline, statements } of isOurs
-      ? stepsOf(await planIn(session, schema))
-      : []) {
+    const plan = isOurs ? await planIn(session, schema) : [];
+    // An online migration needs a second connection, which a pool of one would never lend.
+    for (const { migration, isOnline, statements } of stepsOf(plan, database.poolSize !== 1)) {
       if (isOnline && names.length > 0) break;
       names.push(migration.name);
       if (isOnline) {

@@ -79,11 +79,11 @@ export interface Step {
 }
 
 /** Tables that are only now created are empty, so all their migrations fit a transaction. */
-export function stepsOf(plan: readonly Due[]): Step[] {
+export function stepsOf(plan: readonly Due[], canBeOnline = true): Step[] {
   return plan.flatMap((due) =>
     due.migrations.map((migration) => {
       const { name, olderCodeRuns, sql: body } = migration;
-      const isOnline = typeof body !== 'string' && !isNew(due);
+      const isOnline = canBeOnline && typeof body !== 'string' && !isNew(due);
       const record = `INSERT INTO acklast.migrations (name, older_code_runs) VALUES ('${name}', ${olderCodeRuns})`;
       const statements = [body, record].flat().map((each) => `${each.trim().replace(/;$/, '')};`);
       const asScript = (): string[] => [statements.join('\n\n').replaceAll(' CONCURRENTLY', '')];
@@ -96,8 +96,10 @@ export function stepsOf(plan: readonly Due[]): Step[] {
 export function printMigrations(plan: readonly Due[], schemaName?: string): string {
   const scripts = stepsOf(plan).map(({ migration, isOnline, statements }) => {
     const beside = migration.olderCodeRuns ? 'can' : 'cannot';
-    const how = isOnline ? ' Run each statement by itself, outside any transaction.' : '';
-    const heading = `-- Migration ${migration.name}. Older code ${beside} start once it has run.${how}`;
+    const how = isOnline
+      ? 'each statement by itself, outside any transaction'
+      : 'it in a transaction';
+    const heading = `-- Migration ${migration.name}. Older code ${beside} start once it has run. Run ${how}.`;
     return [heading, ...statements.map((each) => inSchema(each, schemaName))].join('\n\n');
   });
   return scripts.join('\n\n') || '-- The schema is up to date.';

@@ -24,6 +24,8 @@ export interface Connection {
 export interface Database {
   /** Where our tables are. Default: `acklast`. */
   readonly schemaName?: string | undefined;
+  /** The most connections that it lends at once, if that is known. */
+  readonly poolSize?: number | undefined;
   /** How long connecting may take, if the pool has a limit of its own. */
   readonly connectMs?: number;
   /** Lends a connection, and destroys it if `work` rejects. */
@@ -58,6 +60,7 @@ function ofPg(pool: Pool): Database {
   // pg ends the process on an error event that nobody hears. The next query fails anyway.
   if (pool.listenerCount('error') === 0) pool.on('error', ignore);
   return {
+    poolSize: pool.options.max,
     async withConnection(work) {
       // A callback, because an error can come in the same read as the login, before a promise settles.
       const client = await new Promise<PoolClient>((resolve, reject) => {
@@ -96,6 +99,7 @@ async function blankToken(): Promise<object> {
 function ofSlonik(pool: SlonikPool): Database {
   let blank: Promise<object> | undefined;
   return {
+    poolSize: pool.configuration.maximumPoolSize,
     async withConnection(work) {
       blank ??= blankToken();
       const token = await blank;

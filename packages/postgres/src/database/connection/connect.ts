@@ -47,7 +47,8 @@ export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
   const { database, connectMs = 0 } = hosts[0]?.routes[0] ?? {};
   const kinds = kindsOf(parameters.get('target_session_attrs'), hosts.length);
   const inTurn = parameters.get('load_balance_hosts') === 'random' ? shuffled(hosts) : hosts;
-  const pools = inTurn.map((host) => hostPool(host, settings.poolSize ?? 5));
+  const { poolSize = 5 } = settings;
+  const pools = inTurn.map((host) => hostPool(host, poolSize));
   /** What served last, until it fails. */
   let found: { readonly kind: Kind; readonly pool: HostPool } | undefined;
   let first = 0;
@@ -60,6 +61,7 @@ export function connectDatabase(settings: DatabaseSettings): OwnDatabase {
 
   return {
     schemaName: checkSchemaName(settings.schemaName),
+    poolSize,
     description: `postgres://${hosts.map((host) => host.label).join(',')}/${database}`,
     connectMs: Math.min(connectMs * hosts.length || Infinity, MAX_CONNECT_MS),
     async withConnection(work) {
