@@ -145,6 +145,14 @@ describe.each(['0.1.0'])('what %s wrote', async (release) => {
     expect(await runPayments(shop)).toMatchObject([{ payload: '{"paid":"failed"}' }]);
   });
 
+  test('status and parked messages can be read once the library alone has upgraded it', async () => {
+    const shop = await restore();
+    await shop.payments({}).receive({ id: 'new', account: 'new', cents: 1 });
+    expect(await shop.json('status')).toMatchObject([{ inbox: 'stock' }, { inbox: 'payments' }]);
+    expect(await shop.json('parked list')).toContainEqual(expect.objectContaining({ id: 1 }));
+    expect(await shop.json('parked show 1')).toMatchObject({ reason: 'conflict' });
+  });
+
   test('what it took null to mean is a duplicate under its new word', async () => {
     const shop = await restore();
     await consume(shop);

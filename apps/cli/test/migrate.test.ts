@@ -68,5 +68,6 @@ test("a library's database can be looked after without getting stock tables", as
   expect(await json('events show a')).toMatchObject({ outcome: 'applied' });
   expect(await json('parked retry 1 --as b')).toMatchObject([{ status: 'requested' }]);
   expect(await json('parked discard 2')).toEqual({ discarded: 1 });
+  expect((await run('events refuse a')).stderr).toContain('no worker is waiting');
   expect((await run('stock list')).stderr).toContain('lacks ledger/001-tables');
 });

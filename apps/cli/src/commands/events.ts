@@ -4,7 +4,13 @@ import { Command } from 'commander';
 import { fields, indented, table, time } from '../output/table.js';
 import { printResult } from '../output/terminal.js';
 import { PARKED_COLUMNS } from './parked-selection.js';
-import { type CommonFlags, ledgerName, readingAny, withCommonOptions, writing } from './shared.js';
+import {
+  type CommonFlags,
+  ledgerName,
+  readingAny,
+  withCommonOptions,
+  writingAny,
+} from './shared.js';
 import { describeBlocker } from './status.js';
 
 export function eventsCommand(): Command {
@@ -65,7 +71,7 @@ function describeRecord(record: LedgerRecord): string[] {
 }
 
 async function letGo(eventId: string, flags: CommonFlags): Promise<void> {
-  const status = await writing(flags, (database) => refuseEvent(database, eventId));
+  const status = await writingAny(flags, (database) => refuseEvent(database, eventId));
   const name = JSON.stringify(eventId);
   if (status === 'not_blocking') {
     throw new Error(`no worker is waiting on ${name}; \`acklast status\` shows what blocks`);

@@ -9,7 +9,7 @@ import {
 } from '@acklast/postgres';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Columns, pagesOf, printList, time } from '../output/table.js';
-import { type CommonFlags, positiveInteger, readingAny } from './shared.js';
+import { type CommonFlags, positiveInteger, readingInboxes } from './shared.js';
 
 export interface FilterFlags extends CommonFlags {
   readonly inbox?: string;
@@ -94,7 +94,7 @@ export async function* selectParked(
 export const NONE_PARKED = 'No parked messages.';
 
 export function printSelection(ids: readonly number[], flags: FilterFlags): Promise<void> {
-  return readingAny(flags, (database) =>
+  return readingInboxes(flags, (database) =>
     printList({ ...flags, columns: PARKED_COLUMNS, empty: NONE_PARKED }, async (onPage) => {
       for await (const page of selectParked(database, ids, flags)) await onPage(page);
     }),

@@ -5,7 +5,7 @@ import { fields, time } from '../output/table.js';
 import { counted, printResult, write } from '../output/terminal.js';
 import { discardCommand, retryCommand } from './parked-repair.js';
 import { addFilters, type FilterFlags, findParked, printSelection } from './parked-selection.js';
-import { type CommonFlags, positiveInteger, readingAny, withCommonOptions } from './shared.js';
+import { type CommonFlags, positiveInteger, readingInboxes, withCommonOptions } from './shared.js';
 
 const SHOWN_BYTES = 4096;
 
@@ -26,7 +26,7 @@ export function parkedCommand(): Command {
 
 async function printParked(id: number, flags: CommonFlags & { raw?: boolean }): Promise<void> {
   if (flags.raw && process.stdout.isTTY) throw new Error('send --raw to a file or a pipe');
-  const message = await readingAny(flags, (database) => findParked(database, id));
+  const message = await readingInboxes(flags, (database) => findParked(database, id));
   const { delivery, ...summary } = message;
   const bytes = Buffer.from(delivery.payload ?? []);
   if (flags.raw) return write(bytes);

@@ -1,6 +1,6 @@
 import { describeError, nameFlaw, StoreError } from '@acklast/core';
 import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger';
-import { migrate, type OwnDatabase, requireSchema } from '@acklast/postgres';
+import { INBOX_SCHEMA, migrate, type OwnDatabase, requireSchema } from '@acklast/postgres';
 import {
   addDatabaseOptions,
   type DatabaseFlags,
@@ -71,3 +71,7 @@ export const readingAny = <T>(flags: DatabaseFlags, work: Work<T>): Promise<T> =
   reading(flags, work, ANY_SCHEMA);
 export const writingAny = <T>(flags: DatabaseFlags, work: Work<T>): Promise<T> =>
   writing(flags, work, ANY_SCHEMA);
+
+/** For what reads no stock table. A library upgrades only its own, so those may be behind. */
+export const readingInboxes = <T>(flags: DatabaseFlags, work: Work<T>): Promise<T> =>
+  reading(flags, work, INBOX_SCHEMA);

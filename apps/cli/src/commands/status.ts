@@ -4,7 +4,7 @@ import { describeDestination } from '@acklast/worker';
 import { Command } from 'commander';
 import { fields, indented, time } from '../output/table.js';
 import { figure, printResult } from '../output/terminal.js';
-import { type CommonFlags, readingAny, withCommonOptions } from './shared.js';
+import { type CommonFlags, readingInboxes, withCommonOptions } from './shared.js';
 
 interface Status extends InboxStatus {
   readonly lastMinute: { applied: number; refused: number; duplicates: number; parked: number };
@@ -15,7 +15,7 @@ export function statusCommand(): Command {
     'Show recent results, and what is parked, blocked or unsent',
   );
   return withCommonOptions(command).action(async (flags: CommonFlags) => {
-    const inboxes = await readingAny(flags, readStatus);
+    const inboxes = await readingInboxes(flags, readStatus);
     await printResult(flags.json, inboxes, inboxes.flatMap(describeInbox).slice(1));
   });
 }
