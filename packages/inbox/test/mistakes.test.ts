@@ -1,4 +1,6 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { SettingsError, StoreError } from '@acklast/core';
+import pg from 'pg';
 import { describe, expect, test } from 'vitest';
 import { gate, memoryBroker, messages, useDatabase } from './support.js';
 
@@ -113,4 +115,31 @@ test.for(['handle', 'handleBatch'])('what %s throws reaches observe', async (api
   await t.drain(messages('a'), { [api]: () => Promise.reject(error) });
   const warnings = t.observed.filter(({ type }) => type === 'warning');
   expect(warnings.map((warning) => warning.error === error)).toEqual([true, true]);
+});
+
+test.for([1, 4])('receive inside a handler is refused, on a pool of %i', async (max) => {
+  const t = await setUp();
+  const pool = new pg.Pool({ connectionString: t.url, max });
+  const inbox = t.inbox({
+    pool,
+    timeoutMs: 2000,
+    handle: (message, tx) =>
+      message.id === 'outer' ? inbox.receive({ id: 'inner' }) : t.write(message, tx),
+  });
+  await expect(inbox.receive({ id: 'outer' })).rejects.toThrow('receive() inside a handler');
+  await inbox.receive({ id: 'next' });
+  expect(await t.effects()).toEqual(['next']);
+  await pool.end();
+});
+
+test("a batch handler never gets one caller's message in another's context", async () => {
+  const t = await setUp();
+  const tenant = new AsyncLocalStorage();
+  const seen = [];
+  const inbox = t.inbox({
+    handleBatch: (batch) => seen.push(...batch.map(({ id }) => id === tenant.getStore())),
+  });
+  const ids = Array.from({ length: 60 }, (_, n) => `m${n}`);
+  await Promise.all(ids.map((id) => tenant.run(id, () => inbox.receive({ id }))));
+  expect(seen).toEqual(ids.map(() => true));
 });

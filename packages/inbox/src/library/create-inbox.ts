@@ -23,6 +23,7 @@ import {
   Transaction,
 } from '@acklast/postgres';
 import { watchPool } from '../handler/guards.js';
+import { currentScope } from '../handler/scope.js';
 import { whenReachable } from '../run.js';
 import { decoderOf } from './decode.js';
 import { storingHandler, userHandler } from './handlers.js';
@@ -69,7 +70,9 @@ export function createInbox<Message, Pool extends AnyPool>(
     ? inboxOf(storingHandler(), BULK_MESSAGES, DEFAULT_TIMEOUT_MS)
     : handling;
   const parts = { database, name, settings, source, publisher, decode, arriving, handling };
-  const limits = { ...arriving.limits, messages: Math.min(arriving.limits.messages, MAX_REQUESTS) };
+  // One call of a batch handler could have only one caller's AsyncLocalStorage.
+  const atOnce = settings.batched && !settings.storeFirst ? 1 : MAX_REQUESTS;
+  const limits = { ...arriving.limits, messages: Math.min(arriving.limits.messages, atOnce) };
   const requests = new Requests(
     { ...arriving, limits },
     { clock: systemClock, observe },
@@ -95,6 +98,12 @@ export function createInbox<Message, Pool extends AnyPool>(
       );
     }),
     async receive(message) {
+      const scope = currentScope.getStore();
+      if (scope?.forbids(pool)) {
+        return scope.reject(
+          'receive() inside a handler on the same pool would escape its transaction',
+        );
+      }
       const [entry] = await decode([{ payload: payloadOf(message) }]);
       await prepare();
       return receiveEntry(entry as Entry<Message>, (each) => requests.submit(each));

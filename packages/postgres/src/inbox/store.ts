@@ -56,7 +56,7 @@ export class Store<Tx extends Transaction> {
     try {
       return await transaction(database, { timeoutMs, prepare }, async (session) => {
         await enterLeases(session, entries);
-        await takeTurns(session, entries);
+        await takeTurns(session, name, entries);
         await lockRetries(session, entries);
         const tx = begin(await open(session, name, entries, { settings, guessed: guess }));
         // The database can be moved under a running process.
@@ -80,11 +80,11 @@ export class Store<Tx extends Transaction> {
 }
 
 /** A caller's second try, in another process, waits for its first rather than run beside it. */
-async function takeTurns(session: Session, entries: readonly Entry[]): Promise<void> {
+async function takeTurns(session: Session, name: string, entries: readonly Entry[]): Promise<void> {
   const ids: string[] = [];
   for (const entry of entries) if (entry.kind === 'message' && entry.caller) ids.push(entry.id);
   if (ids.length === 0) return;
   await session.run(
-    sql`SELECT pg_advisory_xact_lock(hashtextextended(id, 0)) FROM unnest(${texts(ids.sort())}) id`,
+    sql`SELECT pg_advisory_xact_lock(hashtextextended(id, hashtext('acklast.' || ${name}))) FROM unnest(${texts(ids.sort())}) id`,
   );
 }
