@@ -8,6 +8,7 @@ import { handlerCases } from './cases/handler.js';
 import { inputCases } from './cases/input.js';
 import { orderCases } from './cases/order.js';
 import { outboxCases } from './cases/outbox.js';
+import { overlapCases } from './cases/overlap.js';
 import type { Harness } from './harness.js';
 
 export interface ConformanceCase {
@@ -23,6 +24,7 @@ const TOPICS = {
   delivery: deliveryCases,
   input: inputCases,
   crash: crashCases,
+  overlap: overlapCases,
   database: databaseCases,
   group: groupCases,
   order: orderCases,

@@ -45,6 +45,7 @@ export {
 } from './inbox/message.js';
 export type { Observation, Observer } from './inbox/observer.js';
 export { BROKER_OPTIONS, refuseUnknownOptions } from './inbox/options.js';
+export type { Overlap } from './inbox/overlap.js';
 export { poll } from './inbox/poll.js';
 export { connectOnDemand, type PublisherConnection } from './inbox/publisher.js';
 export { type Outbox, type OutboxPage, relay } from './inbox/relay.js';
@@ -70,6 +71,7 @@ export { type RosterStore, WorkerRoster } from './inbox/roster.js';
 export { parseServerUrl, type ServerUrl } from './inbox/server-url.js';
 export { settleIn } from './inbox/settle.js';
 export { Settler, type SettlerOptions } from './inbox/settler.js';
+export { atMostAtOnce, Pace, sideBySide } from './inbox/side-by-side.js';
 export type {
   BatchResult,
   Blocked,

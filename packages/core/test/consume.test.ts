@@ -35,7 +35,7 @@ async function run({ count, settle = () => {}, acknowledge = () => {}, open = ()
     async settle(entries) {
       settle(entries);
       log.push(`commit ${entries.map(({ id, failure }) => (failure ? `${id}!` : id))}`);
-      return { count: entries.length };
+      return { count: entries.length, results: [] };
     },
   };
   const { signal } = new AbortController();

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decodeStockEvent } from '../src/stock/decode.js';
+import { readPlain } from '../src/stock/plain.js';
 
 const SEEDED = { seed: 2027, numRuns: 1500 };
 const FIELDS = ['type', 'holdId', 'ttlSeconds', 'expected', 'lines', 'sku', 'units', 'location'];
@@ -60,7 +61,8 @@ function effectOf(text, key?) {
     payload: Buffer.from(text),
     key,
   });
-  return { kind, id, content, value, reason };
+  const event = Object.fromEntries(FIELDS.slice(0, 4).map((field) => [field, value?.[field]]));
+  return { kind, id, content, event, lines: value?.lines.map((line) => ({ ...line })), reason };
 }
 
 test('respelling an event never changes its effect', () => {
@@ -93,7 +95,7 @@ test('respelling a field that is in doubt never lets the event through', () => {
   );
 });
 
-test('the short cut for a plain reserve agrees with the long way', () => {
+test('the short cut for plain events agrees with the long way', () => {
   const odd = fc.constantFrom(
     undefined,
     null,
@@ -109,19 +111,46 @@ test('the short cut for a plain reserve agrees with the long way', () => {
     [],
     true,
   );
-  const mostly = (usual) => fc.oneof({ arbitrary: usual, weight: 5 }, odd);
-  const reserve = fc.record({
-    eventId: mostly(name),
-    type: mostly(fc.constantFrom(undefined, 'reserve', 'adjust')),
-    sku: mostly(fc.constantFrom('A', 'B')),
-    units: mostly(units),
-    location: mostly(optional(name)),
+  const mostly = (usual) => fc.oneof({ arbitrary: usual, weight: 12 }, odd);
+  const rarely = (usual) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 12 }, usual, odd);
+  const fewNames = mostly(fc.constantFrom('A', 'B', 'default', 'q"\\'));
+  const anyLine = fc.record({
+    sku: fewNames,
+    units: mostly(fc.oneof(fc.integer({ min: 1, max: 3 }), units)),
+    location: optional(fewNames),
+    qty: rarely(units),
   });
-  fc.assert(
-    fc.property(reserve, fc.constantFrom(undefined, null, 'A'), (fields, key) => {
-      const longWay = effectOf(JSON.stringify({ ...fields, note: 'never read' }), key);
-      expect(effectOf(JSON.stringify(fields), key)).toEqual(longWay);
-    }),
-    SEEDED,
+  const anyBody = fc.oneof(
+    anyLine,
+    fc.constant({}),
+    fc.record({ lines: mostly(fc.array(mostly(anyLine), { maxLength: 3 })), sku: rarely(name) }),
   );
+  const head = fc.oneof(
+    fc.record({
+      type: mostly(fc.constantFrom(undefined, 'reserve', 'adjust')),
+      holdId: rarely(name),
+      ttlSeconds: rarely(units),
+    }),
+    fc.record({
+      type: fc.constant('hold'),
+      holdId: mostly(name),
+      ttlSeconds: optional(mostly(units)),
+    }),
+    fc.record({
+      type: fc.constantFrom('confirm', 'release'),
+      holdId: mostly(name),
+      ttlSeconds: rarely(units),
+    }),
+  );
+  let shortCuts = 0;
+  const agree = (eventId, head, body, key) => {
+    const text = JSON.stringify({ eventId, ...head, ...body });
+    if (readPlain(JSON.parse(text))) shortCuts++;
+    expect(effectOf(text, key)).toEqual(
+      effectOf(JSON.stringify({ ...JSON.parse(text), note: 'never read' }), key),
+    );
+  };
+  const keys = fc.constantFrom(undefined, null, 'A');
+  fc.assert(fc.property(mostly(name), head, anyBody, keys, agree), { ...SEEDED, numRuns: 6000 });
+  expect(shortCuts).toBeGreaterThan(1000);
 });

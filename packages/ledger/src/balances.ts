@@ -4,6 +4,7 @@ import {
   DEFAULT_LOCATION,
   type Line,
   LoadedStock,
+  NONE,
   rowKey,
 } from '@acklast/core/stock';
 import { integers, type Session, type Statement, sql, texts, type Write } from '@acklast/postgres';
@@ -81,7 +82,8 @@ export async function lockBalances(
       onHand: onHands[row] as number,
       held: helds[row] as number,
       version: versions[row] as number,
-      movements: [],
+      first: NONE,
+      last: NONE,
       tid: tids[row] as string,
       page: pages[row] as number,
     };
@@ -104,11 +106,11 @@ export async function checkStillMissing(
 
 /** Writes each moved balance once, and its movements to the journal. */
 export function balanceWrites(stock: LoadedStock, batch: number): Write[] {
-  const journal = new Journal(batch);
+  const journal = new Journal(batch, stock.movements);
   const changed = { rows: [] as StoredBalance[], pages: [] as number[] };
   const created = { rows: [] as Balance[], pages: [] as number[] };
   for (const balance of stock.balances.values()) {
-    if (balance.movements.length === 0) continue;
+    if (balance.first === NONE) continue;
     const stored = 'tid' in balance ? (balance as StoredBalance) : undefined;
     (stored ? changed : created).pages.push(journal.append(balance, stored?.page ?? null));
     if (stored) changed.rows.push(stored);

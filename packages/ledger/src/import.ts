@@ -1,9 +1,11 @@
 import {
   announce,
+  DEFAULT_LOCATION,
   decideImport,
   type ImportMode,
   type LineInput,
   type LoadedStock,
+  NONE,
   toLine,
 } from '@acklast/core/stock';
 import {
@@ -59,7 +61,7 @@ class ImportError extends Error {
   override readonly name = 'ImportError';
 }
 
-const STAGE_ROWS = 20_000;
+const STAGE_ROWS = 5000;
 /** Each part is one outcome, and this many balances usually fit in one. */
 const PART_ROWS = 2500;
 const SAMPLE_ROWS = 10;
@@ -85,6 +87,7 @@ export async function importStock(
 
     // The groups are wanted in order, so hashing them would only add a pass over the disk.
     await session.run(sql`SET LOCAL enable_hashagg = off`);
+    await session.run(sql`SET LOCAL work_mem = '128MB'`);
     const report = { created: 0, changed: 0, untouched: 0, untouchedSample: [] };
     const grouped = sql`
       SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine",
@@ -119,18 +122,27 @@ async function stage(
       ON COMMIT DROP`);
   let chunk: ImportRow[] = [];
   let count = 0;
+  /** The next chunk is read while PostgreSQL stores this one. */
+  let sent: Promise<unknown> = Promise.resolve();
   async function send(): Promise<void> {
-    await session.run(sql`
+    const insert = sql`
       INSERT INTO pg_temp.import_rows
       SELECT unnest(${integers(chunk.map((row) => row.line))}), unnest(${integers(chunk.map((row) => row.units))}),
-             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => toLine(row).location))}),
-             unnest(${texts(chunk.map((row) => row.variant ?? ''))})`);
+             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => row.location ?? DEFAULT_LOCATION))}),
+             unnest(${texts(chunk.map((row) => row.variant ?? ''))})`;
+    await sent;
+    sent = session.run(insert);
+    sent.catch(() => undefined);
     count += chunk.length;
     chunk = [];
     onProgress(count);
   }
-  for await (const row of rows) if (chunk.push(row) === STAGE_ROWS) await send();
-  await send();
+  try {
+    for await (const row of rows) if (chunk.push(row) === STAGE_ROWS) await send();
+    await send();
+  } finally {
+    await sent;
+  }
 }
 
 async function importPart(
@@ -153,8 +165,8 @@ async function importPart(
   }
 
   report.created += lines.length - existing.length;
-  for (const { sku, location, onHand, movements } of existing) {
-    if (movements.length > 0) report.changed++;
+  for (const { sku, location, onHand, first } of existing) {
+    if (first !== NONE) report.changed++;
     else if (report.untouched++ < SAMPLE_ROWS)
       report.untouchedSample.push({ sku, location, onHand });
   }

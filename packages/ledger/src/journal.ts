@@ -1,11 +1,11 @@
-import type { Balance, Movement } from '@acklast/core/stock';
-import { integers, type Statement, sql, texts } from '@acklast/postgres';
+import { type Balance, type MovementKind, type Movements, NONE } from '@acklast/core/stock';
+import { integers, JsonWriter, type Statement, sql, texts } from '@acklast/postgres';
 
 export const PAGES_PER_BATCH = 1024;
 /** A page stays near 7 kB, so it fits a table block and a history reads little that is not its own. */
-const PAGE_CHARACTERS = 7000;
-const ENTRY_CHARACTERS = 45;
-const MOVEMENT_CHARACTERS = 22;
+const PAGE_BYTES = 7000;
+const ENTRY_BYTES = 45;
+const MOVEMENT_BYTES = 22;
 
 /** One stock row's part of a page. The balance is the one after the listed movements. */
 export type JournalEntry = [
@@ -15,56 +15,89 @@ export type JournalEntry = [
   onHand: number,
   held: number,
   version: number,
-  movements: Movement[],
+  movements: [eventId: string, kind: MovementKind, onHand: number, held: number][],
 ];
 
-/** Cuts a batch's movements into pages, grouped by stock row. */
+/** Cuts a batch's movements into pages, grouped by stock row. Each page is JSON of its entries. */
 export class Journal {
   readonly #firstId: number;
-  readonly #pages: JournalEntry[][] = [];
+  readonly #movements: Movements;
+  readonly #text: JsonWriter;
+  /** Where each page starts in the text. */
+  readonly #starts: number[] = [];
   #room = 0;
 
-  constructor(batch: number) {
+  constructor(batch: number, movements: Movements) {
     this.#firstId = batch * PAGES_PER_BATCH;
+    this.#movements = movements;
+    this.#text = new JsonWriter(movements.next.length * 75);
   }
 
   /** Returns the page that now has the row's latest movement. */
   append(balance: Balance, previousPage: number | null): number {
-    const { sku, location, movements } = balance;
-    let { onHand, held } = balance;
-    for (const movement of movements) {
-      onHand -= movement[2];
-      held -= movement[3];
+    const { eventIds, onHand: onHands, held: helds, next } = this.#movements;
+    const { sku, location, first } = balance;
+    let { onHand, held, version } = balance;
+    for (let at = first; at !== NONE; at = next[at] as number) {
+      onHand -= onHands[at] as number;
+      held -= helds[at] as number;
+      version--;
     }
-    let version = balance.version - movements.length;
     let page = previousPage;
-    for (let start = 0, end = 0; start < movements.length; start = end) {
-      // The last page takes whatever is left, however large.
-      if (this.#room <= 0) {
-        this.#pages.push([]);
-        this.#room = this.#pages.length < PAGES_PER_BATCH ? PAGE_CHARACTERS : Infinity;
-      }
-      this.#room -= ENTRY_CHARACTERS + sku.length + location.length;
+    for (let start = first, end = first; start !== NONE; start = end) {
+      this.#beginEntry();
+      this.#room -= ENTRY_BYTES + sku.length + location.length;
       do {
-        const movement = movements[end++] as Movement;
-        onHand += movement[2];
-        held += movement[3];
+        onHand += onHands[end] as number;
+        held += helds[end] as number;
         version++;
-        this.#room -= MOVEMENT_CHARACTERS + movement[0].length;
-      } while (end < movements.length && this.#room > 0);
-      const part = end - start === movements.length ? movements : movements.slice(start, end);
-      this.#pages.at(-1)?.push([sku, location, page, onHand, held, version, part]);
-      page = this.#firstId + this.#pages.length - 1;
+        this.#room -= MOVEMENT_BYTES + (eventIds[end] as string).length;
+        end = next[end] as number;
+      } while (end !== NONE && this.#room > 0);
+      const text = this.#text.open().string(sku).string(location);
+      text.integer(page).integer(onHand).integer(held).integer(version);
+      this.#list(start, end);
+      text.close();
+      page = this.#firstId + this.#starts.length - 1;
     }
     return page as number;
   }
 
   writes(): Statement[] {
-    if (this.#pages.length === 0) return [];
+    if (this.#starts.length === 0) return [];
+    const { bytes, length } = this.#text.close();
+    // The comma that follows each page is left out.
+    const pages = this.#starts.map((start, index) =>
+      bytes.subarray(start, (this.#starts[index + 1] ?? length) - 1),
+    );
     return [
       sql`INSERT INTO acklast.journal (id, entries)
-          SELECT unnest(${integers(this.#pages.map((_, index) => this.#firstId + index))}),
-                 unnest(${texts(this.#pages.map((entries) => JSON.stringify(entries)))})`,
+          SELECT unnest(${integers(pages.map((_, index) => this.#firstId + index))}), unnest(${texts(pages)})`,
     ];
+  }
+
+  #beginEntry(): void {
+    if (this.#room > 0) return;
+    if (this.#starts.length > 0) this.#text.close();
+    this.#starts.push(this.#text.length);
+    this.#text.open();
+    // The last page takes whatever is left, however large.
+    this.#room = this.#starts.length < PAGES_PER_BATCH ? PAGE_BYTES : Number.MAX_SAFE_INTEGER;
+  }
+
+  #list(start: number, end: number): void {
+    const { eventIds, kinds, onHand, held, next } = this.#movements;
+    const text = this.#text.open();
+    for (let at = start; at !== end; at = next[at] as number) {
+      text
+        .open()
+        .string(eventIds[at] as string)
+        .string(kinds[at] as string);
+      text
+        .integer(onHand[at] as number)
+        .integer(held[at] as number)
+        .close();
+    }
+    text.close();
   }
 }

@@ -21,11 +21,13 @@ import { stockStore } from './store.js';
 
 const DEFAULT_GROUP = 'stock-ledger-v1';
 const EXPIRY_CHECK_MS = 500;
+/** An outcome takes more memory than its event. */
+const LINES_WITH_OUTCOMES = 16_000;
 
 export interface StockInboxOptions {
   /** Default: `record`. */
   readonly onRefusal?: RefusalPolicy | undefined;
-  /** The most messages in one transaction. Default: 20,000. */
+  /** The most messages in one transaction. Default: 32,000. */
   readonly batchSize?: number | undefined;
   /** For each statement, and for a worker that goes quiet in a transaction. Default: 10,000. */
   readonly timeoutMs?: number | undefined;
@@ -38,13 +40,18 @@ export function stockInbox(database: Database, options: StockInboxOptions = {}):
   const { onRefusal = 'record' } = options;
   // What waits behind a batch only counts while the ledger may be empty.
   let mayBeEmpty = true;
+  const limits = {
+    ...STOCK_BATCH_LIMITS,
+    messages: options.batchSize ?? STOCK_BATCH_LIMITS.messages,
+  };
   return {
-    limits: { ...STOCK_BATCH_LIMITS, messages: options.batchSize ?? STOCK_BATCH_LIMITS.messages },
+    limits,
     decode: (deliveries) => reader.decode(deliveries),
-    async settle(entries, waiting = entries) {
+    async settle(entries, waiting = entries, overlap) {
       const handler = stockHandler(onRefusal, mayBeEmpty ? await reader.review(waiting) : waiting);
-      const batch = await store.settle(handler, await reader.review(entries));
+      const batch = await store.settle(handler, await reader.review(entries), overlap);
       mayBeEmpty = batch.blocked?.reason === 'unknown_sku';
+      if (batch.published) limits.weight = LINES_WITH_OUTCOMES;
       return batch;
     },
   };

@@ -16,7 +16,7 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
     const wanted = new Map<string, Line>();
     const named = new Set<string>();
     for (const event of events) {
-      for (const line of event.lines) wanted.set(line.key, line);
+      for (const line of event.lines) if (!wanted.has(line.key)) wanted.set(line.key, line);
       if ('holdId' in event) named.add(event.holdId);
     }
     // Most batches involve no hold, and find that out in the statement that locks their stock.

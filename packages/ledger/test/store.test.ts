@@ -177,7 +177,7 @@ describe('a batch of small messages about something large', () => {
       type: 'confirm',
       holdId: 'h',
     }));
-    expect(await shop.settle(late)).toMatchObject({ count: 6, refused: 6 });
+    expect(await shop.settle(late)).toMatchObject({ count: 9, refused: 9 });
   });
 
   test('parks any number of conflicts with one large event', async () => {

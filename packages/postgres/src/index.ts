@@ -1,6 +1,7 @@
 export { systemClock, within } from './clock.js';
 export { connectDatabase, type OwnDatabase } from './database/connection/connect.js';
 export { passingFault, sqlState } from './database/faults.js';
+export { JsonWriter } from './database/json-writer.js';
 export { migrate, requireSchema } from './database/migrate.js';
 export { planAfter, planMigrations, printMigrations } from './database/migration-plan.js';
 export { type AnyPool, type Database, databaseOf } from './database/port.js';

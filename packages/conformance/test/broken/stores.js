@@ -35,6 +35,8 @@ export const trustsTheServer = withStatements((connection, text, values) =>
 export function ignoresContent(options) {
   const inbox = stockInbox(options.database, options);
   const decode = (deliveries) =>
-    inbox.decode(deliveries).map((entry) => ({ ...entry, content: '{}' }));
+    inbox
+      .decode(deliveries)
+      .map((entry) => Object.defineProperty(entry, 'content', { value: '{}' }));
   return consume({ ...options, inbox: { ...inbox, decode }, clock: systemClock });
 }

@@ -8,6 +8,10 @@ export interface TraceContext {
 export interface Delivery {
   /** The bytes as received, or null for a message with no value. */
   readonly payload: Uint8Array | null;
+  /** About how many bytes that is, from an adapter that makes `payload` only when it is asked for. */
+  readonly size?: number | undefined;
+  /** The payload as text, from an adapter that has it for less than decoding would cost. */
+  readonly text?: string | undefined;
   /** `null` when the broker keys every message and this one has none; absent when keys are optional. */
   readonly key?: string | null | undefined;
   readonly trace?: TraceContext | undefined;

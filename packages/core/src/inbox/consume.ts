@@ -35,7 +35,7 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   const { source, defaultGroup, ordered, inbox, clock, observe, stop } = options;
   const warn: SourceContext['warn'] = (message, details) =>
     observe({ type: 'warning', message, details });
-  const settler = new Settler(inbox, { clock, observe });
+  const settler = new Settler(inbox, { clock, observe, overlaps: true });
   const backoff = new Backoff(clock);
 
   /** Aborts `broken`, with the reason, if the subscription ended before its work did. */
@@ -122,6 +122,7 @@ async function drain<V>(
       return withSignal([abandon, broken.signal], (givenUp) => settleArrivals(ending, givenUp));
     });
   } finally {
+    await settler.dropAhead();
     await acknowledged.catch(breakOff);
   }
 }

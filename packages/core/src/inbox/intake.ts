@@ -1,13 +1,14 @@
 import type { Subscription } from './broker.js';
 import type { Clock } from './clock.js';
 import { Wakeup } from './mailbox.js';
-import type { Entry } from './message.js';
+import { type Entry, sizeOf } from './message.js';
 import type { Inbox } from './store.js';
 
 /** Small enough that decoding never keeps the database waiting for its next statement. */
 const DECODE_CHUNK = 500;
+const BATCHES = 3;
 
-/** Receives and decodes the next batch while the current one commits. It holds two at most. */
+/** Receives and decodes the next batch while two others are open. It holds three at most. */
 export class Intake<V> {
   /** Unsettled, oldest first. */
   readonly entries: Entry<V>[] = [];
@@ -23,10 +24,10 @@ export class Intake<V> {
 
   /** Runs until `signal` aborts, and rejects if the subscription breaks. */
   async fill(subscription: Subscription, clock: Clock, signal: AbortSignal): Promise<void> {
-    const { messages, bytes, weight } = this.#inbox.limits;
     while (!signal.aborted) {
-      const room = 2 * messages - this.entries.length;
-      if (room <= 0 || this.#bytes >= 2 * bytes || this.#weight >= 2 * weight) {
+      const { messages, bytes, weight } = this.#inbox.limits;
+      const room = BATCHES * messages - this.entries.length;
+      if (room <= 0 || this.#bytes >= BATCHES * bytes || this.#weight >= BATCHES * weight) {
         await this.#room.wait(signal);
         continue;
       }
@@ -50,7 +51,7 @@ export class Intake<V> {
   }
 
   #weigh(entry: Entry<V>, sign: 1 | -1): void {
-    this.#bytes += sign * (entry.delivery.payload?.length ?? 0);
+    this.#bytes += sign * sizeOf(entry);
     if (entry.kind === 'message') this.#weight += sign * entry.weight;
   }
 }

@@ -79,9 +79,13 @@ export function toPark(delivery: Delivery, { reason, detail }: Flaw, id?: unknow
   return { kind: 'parked', reason, detail, id: readable ? id : undefined, delivery };
 }
 
+export function sizeOf({ delivery }: Entry): number {
+  return delivery.size ?? delivery.payload?.length ?? 0;
+}
+
+/** Changes `entry`. */
 export function asRetry<V>(entry: Entry<V>, retry: Retry): Entry<V> {
-  const id = retry.newId ?? retry.failedId;
-  return id === undefined ? { ...entry, retry } : { ...entry, retry, id };
+  return Object.assign(entry, { retry, id: retry.newId ?? retry.failedId ?? entry.id });
 }
 
 export function byteLength(text: string): number {

@@ -32,7 +32,7 @@ export interface Failed {
 
 export interface Duplicate {
   readonly kind: 'duplicate';
-  /** Undefined if the first is in the same batch. */
+  /** Undefined if the first has not committed yet. */
   readonly marker: Marker | undefined;
 }
 

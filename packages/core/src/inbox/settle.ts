@@ -1,5 +1,6 @@
-import type { Entry, Parked, Retry } from './message.js';
-import type { Result } from './result.js';
+import type { Entry, Message, Parked, Retry } from './message.js';
+import { isSame, type Overlap } from './overlap.js';
+import type { Applied, Handled, Refused, Result } from './result.js';
 import type { BatchResult, Handler, InboxTransaction } from './store.js';
 import { triage } from './triage.js';
 
@@ -8,9 +9,14 @@ export async function settleIn<V, Tx extends InboxTransaction>(
   tx: Tx,
   handler: Handler<V, Tx>,
   entries: readonly Entry<V>[],
+  overlap?: Overlap<V>,
 ): Promise<BatchResult> {
-  const { fresh, checked } = triage(entries, tx.known);
-  const messages = [...fresh.values()];
+  const before = overlap?.before;
+  const { fresh, checked, used } = triage(entries, tx.known, before?.fresh);
+  overlap?.triaged(fresh);
+  const { messages } = fresh;
+  const expected = before && messages.map((message) => before.expectations.of(message));
+  if (expected) await tx.markAhead(messages, expected).then(() => before.committed);
   const { results: handled, wait } = await handler.handle(messages, tx);
 
   const tally = { applied: 0, refused: 0, duplicate: 0, stored: 0, parked: 0, failed: 0 };
@@ -32,14 +38,28 @@ export async function settleIn<V, Tx extends InboxTransaction>(
 
   if (unparked.length > 0) await tx.unpark(unparked);
   for (const each of parked.length > 0 ? await tx.park(parked) : []) {
-    const { id = '' } = each;
-    if (!tx.known.has(id) && !fresh.has(id)) handler.parked?.(each, tx);
+    if (!used.has(each.id)) handler.parked?.(each, tx);
   }
-  await tx.mark(messages, handled);
+  await (expected ? correct(tx, messages, expected, handled) : tx.mark(messages, handled));
   const message = messages[handled.length];
   const blocked = message && wait && { message, ...wait };
   if (blocked && !message.retry) await tx.noteBlocked(blocked);
   const { applied, refused, duplicate: duplicates, stored } = tally;
   const counts = { count: results.length, applied, refused, duplicates, stored };
   return { ...counts, parked, results, blocked, published: !tx.outbox.isEmpty };
+}
+
+/** Replaces the markers whose results were not as expected, and removes those that got none. */
+async function correct(
+  tx: InboxTransaction,
+  messages: readonly Message[],
+  expected: readonly (Applied | Refused)[],
+  handled: readonly Handled[],
+): Promise<void> {
+  const isWrong = (_: unknown, index: number): boolean =>
+    !isSame(expected[index] as Applied | Refused, handled[index]);
+  const wrong = messages.filter(isWrong);
+  if (wrong.length === 0) return;
+  await tx.unmark(wrong);
+  await tx.mark(wrong, handled.filter(isWrong));
 }

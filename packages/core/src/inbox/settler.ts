@@ -1,7 +1,8 @@
 import { Backoff, type Clock } from './clock.js';
 import { BatchError, StaleReadError, StoreError } from './errors.js';
-import type { Entry } from './message.js';
+import { type Entry, sizeOf } from './message.js';
 import type { Observer } from './observer.js';
+import { Expectations, Flight } from './overlap.js';
 import type { Result } from './result.js';
 import type { BatchResult, Blocked, Inbox } from './store.js';
 
@@ -15,10 +16,15 @@ export interface SettlerOptions {
    * that fails by itself with its BatchError. One that has to wait ends the work.
    */
   readonly impatient?: boolean | undefined;
+  /** Begin the next batch while one is open. The caller must then end with `dropAhead`. */
+  readonly overlaps?: boolean | undefined;
 }
 
 /** More in a row than this is no longer a race between workers. */
 const MAX_LOST_RACES = 20;
+/** A smaller batch is over too soon for another to gain by beginning beside it. */
+const OVERLAP_FROM = 1000;
+const LOOK_MS = 2;
 
 /** The one road to a commit: it cuts batches, waits out an outage, and halves a batch that fails. */
 export class Settler<V> {
@@ -29,6 +35,10 @@ export class Settler<V> {
   /** Entries of the last failed batch that are still to come. The limit stays low until they pass. */
   #suspects = 0;
   #lostRaces = 0;
+  readonly #expectations = new Expectations();
+  /** Begun behind the batch that was last returned. */
+  #ahead: Flight<V> | undefined;
+  #wentWell = false;
 
   constructor(inbox: Inbox<V>, options: SettlerOptions) {
     this.#inbox = inbox;
@@ -45,19 +55,27 @@ export class Settler<V> {
     waiting: readonly Entry<V>[],
     abandon: AbortSignal = this.#options.abandon ?? new AbortController().signal,
   ): Promise<BatchResult | undefined> {
-    const { clock, observe, impatient } = this.#options;
+    const { clock, observe, impatient, overlaps } = this.#options;
     while (!abandon.aborted) {
-      const entries = this.#cut(waiting);
-      const started = clock.now();
+      const entries = this.#ahead?.entries ?? this.#cut(waiting);
       observe({ type: 'settling', size: entries.length });
+      const flight = this.#ahead ?? new Flight(this.#inbox, entries, waiting, clock.now());
+      flight.release(true);
+      this.#ahead = this.#wentWell ? await this.#beginBehind(flight, waiting) : undefined;
       let batch: BatchResult;
       try {
-        batch = await this.#inbox.settle(entries, waiting);
+        batch = await flight.result;
       } catch (error) {
+        await this.dropAhead();
         if (!this.#adaptTo(error, entries)) await this.#backoff.wait(abandon);
         continue;
       }
-      observe({ type: 'settled', batch, durationMs: clock.now() - started });
+      observe({ type: 'settled', batch, durationMs: clock.now() - flight.startedAt });
+      if (batch.count < entries.length) await this.dropAhead();
+      else if (overlaps) {
+        this.#expectations.learn(entries, batch.results);
+        this.#wentWell = this.#expectations.areGood;
+      }
       this.#lostRaces = 0;
       this.#resize(entries.length, batch);
       if (batch.count > 0 || entries.length === 0 || (batch.blocked && impatient)) {
@@ -84,11 +102,36 @@ export class Settler<V> {
     return undefined;
   }
 
+  /** Rolls back the batch that was begun ahead, if any. */
+  async dropAhead(): Promise<void> {
+    const ahead = this.#ahead;
+    this.#ahead = undefined;
+    this.#wentWell = false;
+    ahead?.release(false);
+    await ahead?.result.catch(() => undefined);
+  }
+
+  /** Not with less than the open batch has: smaller batches would cost more than the overlap saves. */
+  async #beginBehind(
+    open: Flight<V>,
+    waiting: readonly Entry<V>[],
+  ): Promise<Flight<V> | undefined> {
+    const { clock } = this.#options;
+    const { length } = open.entries;
+    const fresh = length >= OVERLAP_FROM ? await open.fresh : undefined;
+    while (fresh && !open.ended.aborted && waiting.length < 2 * length)
+      await clock.sleep(LOOK_MS, open.ended);
+    if (!fresh || open.ended.aborted) return undefined;
+    const behind = waiting.slice(length);
+    const after = { fresh, expectations: this.#expectations };
+    return new Flight(this.#inbox, this.#cut(behind), behind, clock.now(), after);
+  }
+
   #cut(waiting: readonly Entry<V>[]): Entry<V>[] {
     let { bytes, weight } = this.#inbox.limits;
     let count = 0;
     for (const entry of waiting) {
-      bytes -= entry.delivery.payload?.length ?? 0;
+      bytes -= sizeOf(entry);
       if (entry.kind === 'message') weight -= entry.weight;
       if (count === this.#limit || (count > 0 && (bytes < 0 || weight < 0))) break;
       count++;

@@ -1,5 +1,6 @@
 import type { Delivery, TraceContext } from './broker.js';
 import type { Entry, Message, Parked, Retry } from './message.js';
+import type { Overlap } from './overlap.js';
 import type { Handled, Marker, Result } from './result.js';
 
 export interface OutboxMessage {
@@ -43,6 +44,9 @@ export interface InboxTransaction {
   park(parked: readonly Parked[]): Promise<readonly Parked[]>;
   /** Records each message's result, by position. Those past the last result, or failed, get none. */
   mark(messages: readonly Message[], results: readonly Handled[]): Promise<void>;
+  /** Inserts these markers at once. */
+  markAhead(messages: readonly Message[], expected: readonly Handled[]): Promise<void>;
+  unmark(messages: readonly Message[]): Promise<void>;
   /** Tells operators what the consumer is waiting on. It does not use up the ID. */
   noteBlocked(blocked: Blocked): Promise<void>;
 }
@@ -92,5 +96,9 @@ export interface Inbox<V = unknown> {
    * One try at one transaction, which resolves only once it is durably committed. After a
    * StoreError it may or may not have committed. `waiting` is `entries` and those behind them.
    */
-  settle(entries: readonly Entry<V>[], waiting?: readonly Entry<V>[]): Promise<BatchResult>;
+  settle(
+    entries: readonly Entry<V>[],
+    waiting?: readonly Entry<V>[],
+    overlap?: Overlap<V>,
+  ): Promise<BatchResult>;
 }

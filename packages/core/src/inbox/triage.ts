@@ -1,43 +1,51 @@
+import { Fresh, hashOf } from './fresh.js';
 import { quoteLongIntegers } from './json.js';
 import type { Entry, Message, Parked } from './message.js';
 import type { Duplicate, Marker } from './result.js';
 
 export interface Triage<V> {
-  /** The first message under each ID that is not on record, by its ID and in order. */
-  readonly fresh: Map<string, Message<V>>;
+  /** The first message under each ID that is not on record. */
+  readonly fresh: Fresh<V>;
   /** For the first so many entries: the message if it is fresh, or else its result. */
   readonly checked: (Entry<V> | Duplicate)[];
+  /** The IDs of parked entries that another message has used. */
+  readonly used: ReadonlySet<string | undefined>;
 }
 
-/** The duplicate-versus-conflict check, against the record and against earlier entries. */
+/** The duplicate-versus-conflict check, against the record, the batch before and earlier entries. */
 export function triage<V>(
   entries: readonly Entry<V>[],
   known: ReadonlyMap<string, Marker>,
+  before?: Fresh<V>,
 ): Triage<V> {
-  const fresh = new Map<string, Message<V>>();
+  const fresh = new Fresh<V>(entries.length);
   const parkedIds = new Set<string | undefined>();
+  const used = new Set<string | undefined>();
   const fields = new Map<string, Fields>();
   const checked: Triage<V>['checked'] = [];
   for (const entry of entries) {
-    const marker = entry.id === undefined ? undefined : markerOf(entry, known);
-    const first = marker ?? fresh.get(entry.id as string);
+    const marker = known.size > 0 ? markerOf(entry, known) : undefined;
+    const { id = '' } = entry;
+    const hash = hashOf(id);
+    const first = marker ?? before?.get(id, hash) ?? fresh.get(id, hash);
     if (first && repeats(entry, first.content)) checked.push({ kind: 'duplicate', marker });
     else if (entry.kind === 'parked') {
-      parkedIds.add(entry.id);
+      (first ? used : parkedIds).add(entry.id);
       checked.push(entry);
     } else if (first) {
       // Read once, since any number of small messages can conflict with one large one.
       const firstFields = fields.get(entry.id) ?? fieldsOf(first.content);
       fields.set(entry.id, firstFields);
+      used.add(entry.id);
       checked.push(conflict(entry, firstFields));
     } else {
       // Parked messages are announced last, so a corrected message waits for the next transaction.
-      if (parkedIds.has(entry.id)) break;
-      fresh.set(entry.id, entry);
+      if (parkedIds.size > 0 && parkedIds.has(entry.id)) break;
+      fresh.add(entry, hash);
       checked.push(entry);
     }
   }
-  return { fresh, checked };
+  return { fresh, checked, used };
 }
 
 /** The marker under the entry's ID, unless it is the entry's own from an earlier try. */

@@ -1,4 +1,4 @@
-import { byRow, type Line, type StockEvent } from './event.js';
+import { byRow, type Line, type StockEvent, withUnits } from './event.js';
 import { confirm, release } from './holds.js';
 import type { LoadedStock } from './loaded-stock.js';
 import { DONE, type EventOutcome, type Refusal, refuse, shortage } from './outcome.js';
@@ -27,7 +27,7 @@ export function decide(
     case 'reserve': {
       const lacking = lack(stock, event.lines, policy);
       if (lacking) return lacking;
-      for (const line of event.lines) stock.move(line, [id, 'reserve', -line.units, 0]);
+      for (const line of event.lines) stock.move(line, id, 'reserve', -line.units, 0);
       return DONE;
     }
     case 'hold':
@@ -71,7 +71,7 @@ function placeHold(
   const lacking = lack(stock, lines, policy);
   if (lacking?.outcome === 'refused') stock.change(hold, { eventId: id, state: 'refused' });
   if (lacking) return lacking;
-  for (const line of lines) stock.move(line, [id, 'hold', 0, line.units]);
+  for (const line of lines) stock.move(line, id, 'hold', 0, line.units);
   const deadline = ttlSeconds === null ? null : stock.now + ttlSeconds * 1000;
   stock.change(hold, { eventId: id, state: 'open', lines: byRow(lines), deadline });
   return DONE;
@@ -83,7 +83,7 @@ function onHandOf(stock: LoadedStock, line: Line): number {
 
 /** The signed lines that would bring on hand to each line's units. */
 function changesTo(stock: LoadedStock, lines: readonly Line[]): Line[] {
-  return lines.map((line) => ({ ...line, units: line.units - onHandOf(stock, line) }));
+  return lines.map((line) => withUnits(line, line.units - onHandOf(stock, line)));
 }
 
 function adjust(
@@ -99,7 +99,7 @@ function adjust(
   if (changes.some(overflows)) return refuse('overflow');
   let shortfall: Outcome['shortfall'];
   for (const line of changes) {
-    const { sku, location, onHand, held } = stock.move(line, [id, kind, line.units, 0]);
+    const { sku, location, onHand, held } = stock.move(line, id, kind, line.units, 0);
     if (onHand >= held) continue;
     shortfall ??= [];
     shortfall.push({ sku, location, units: held - onHand });

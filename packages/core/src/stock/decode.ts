@@ -1,11 +1,11 @@
 import type { Delivery } from '../inbox/broker.js';
-import { isJsonObject, readJson } from '../inbox/json.js';
-import { type Entry, type Flaw, nameFlaw, toPark } from '../inbox/message.js';
+import { isJsonObject, parseJson, readJson } from '../inbox/json.js';
+import { type Entry, type Flaw, type Message, toPark } from '../inbox/message.js';
 import { isJsonInString, JSON_IN_A_STRING } from '../inbox/wrappers.js';
 import type { Fields } from './doubts.js';
-import { contentOf, type LineInput, type StockEvent, toLine } from './event.js';
+import { contentOf, type StockEvent } from './event.js';
+import { isName, readPlain } from './plain.js';
 import { Respelling } from './respell.js';
-import { MAX_UNITS } from './schemas.js';
 import { type Aliases, NO_ALIASES } from './spelling.js';
 import { validate } from './validate.js';
 
@@ -13,36 +13,26 @@ const ALIAS_ADVICE = '; `acklast aliases set` says what a word means';
 
 /** Checks a delivery's spelling and shape, then its key. */
 export function decodeStockEvent(delivery: Delivery, aliases = NO_ALIASES): Entry<StockEvent> {
-  const read = readJson(delivery);
+  const read = readJson(delivery, parseEvent);
   if (!('json' in read)) return toPark(delivery, read);
   const { json } = read;
   if (!isJsonObject(json)) return toPark(delivery, notAnObject(json));
-  if (!isPlainReserve(json)) return decodeAnySpelling(delivery, json, aliases);
-  return keyed(delivery, json, { type: 'reserve', lines: [toLine(json)] });
+  return read.plain
+    ? keyed(delivery, json, read.plain)
+    : decodeAnySpelling(delivery, json, aliases);
+}
+
+/** A plain event has no long integer, which spares it the search for one. */
+function parseEvent(text: string): { readonly json: unknown; readonly plain?: StockEvent } {
+  const json: unknown = JSON.parse(text);
+  const plain = isJsonObject(json) && readPlain(json);
+  return plain ? { json, plain } : parseJson(text, json);
 }
 
 function notAnObject(json: unknown): Flaw {
   const list = Array.isArray(json) ? ': it is a list, so send each event by itself' : '';
   const why = isJsonInString(json) ? `: ${JSON_IN_A_STRING}` : list;
   return { reason: 'invalid', detail: `the message is not a JSON object${why}` };
-}
-
-/** A short cut for the commonest event. It accepts nothing that the long way would read otherwise. */
-function isPlainReserve(json: Fields): json is Fields & LineInput {
-  const { eventId, type, sku, units, location } = json;
-  const size = 3 + (type === 'reserve' ? 1 : 0) + (isName(location) ? 1 : 0);
-  return (
-    Object.keys(json).length === size &&
-    isName(eventId) &&
-    isName(sku) &&
-    Number.isInteger(units) &&
-    (units as number) > 0 &&
-    (units as number) <= MAX_UNITS
-  );
-}
-
-function isName(value: unknown): boolean {
-  return typeof value === 'string' && !nameFlaw(value);
 }
 
 function decodeAnySpelling(delivery: Delivery, json: Fields, aliases: Aliases): Entry<StockEvent> {
@@ -57,7 +47,9 @@ function decodeAnySpelling(delivery: Delivery, json: Fields, aliases: Aliases): 
   }
   const entry = keyed(delivery, fields, event);
   // 0.1.0 parked "never" and "any", so even in the plain spelling they may have been discarded.
-  return isPlain && !formerContent ? entry : { ...entry, formerContent, readWith: aliases };
+  return isPlain && !formerContent
+    ? entry
+    : Object.assign(entry, { formerContent, readWith: aliases });
 }
 
 /** 0.1.0 took `null` for "never" and "any". Its markers must still match a replay, in either spelling. */
@@ -72,13 +64,33 @@ function firstReleaseContent(json: Fields, fields: Fields): string | undefined {
 function keyed(delivery: Delivery, fields: Fields, value: StockEvent): Entry<StockEvent> {
   const id = fields.eventId as string;
   const bare = fields.type === undefined && fields.lines === undefined;
-  if (bare && delivery.key !== undefined && delivery.key !== fields.sku) {
-    const found = delivery.key === null ? 'missing' : JSON.stringify(delivery.key.slice(0, 300));
+  const key = bare ? delivery.key : undefined;
+  if (key !== undefined && key !== fields.sku) {
+    const found = key === null ? 'missing' : JSON.stringify(key.slice(0, 300));
     const detail = `the key is ${found}, and must be the SKU ${JSON.stringify(fields.sku)}`;
     return toPark(delivery, { reason: 'key_mismatch', detail }, id);
   }
-  const weight = value.lines.length || 1;
-  return { kind: 'message', id, content: contentOf(value), value, weight, delivery };
+  return new StockMessage(id, value, delivery);
+}
+
+/** Its content is made when it is wanted, which is mostly once, rather than kept until the commit. */
+class StockMessage implements Message<StockEvent> {
+  readonly kind = 'message';
+  readonly id: string;
+  readonly value: StockEvent;
+  readonly weight: number;
+  readonly delivery: Delivery;
+
+  constructor(id: string, value: StockEvent, delivery: Delivery) {
+    this.id = id;
+    this.value = value;
+    this.weight = value.lines.length || 1;
+    this.delivery = delivery;
+  }
+
+  get content(): string {
+    return contentOf(this.value);
+  }
 }
 
 /** The key to publish an event under: its hold, else its only SKU, else its ID. */
@@ -89,8 +101,8 @@ export function publishKey(entry: Entry<StockEvent>): string | undefined {
     return event.lines.length === 1 ? event.lines[0]?.sku : entry.id;
   }
   // The ledger may have an alias by which it understands the event, and then the key counts.
-  const read = readJson(entry.delivery);
+  const read = readJson(entry.delivery, parseJson);
   if (!('json' in read) || !isJsonObject(read.json)) return undefined;
   const { holdId, sku } = new Respelling(read.json, NO_ALIASES).fields;
-  return [holdId, sku, entry.id].find(isName) as string | undefined;
+  return [holdId, sku, entry.id].find(isName);
 }

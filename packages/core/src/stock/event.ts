@@ -1,3 +1,4 @@
+import { jsonString } from '../inbox/json.js';
 import { DEFAULT_LOCATION, DEFAULT_TTL_SECONDS } from './schemas.js';
 
 export interface Line {
@@ -39,23 +40,29 @@ export function byRow(lines: readonly Line[]): Map<string, Line> {
   return rows;
 }
 
-export function sumLines(inputs: readonly LineInput[]): Line[] {
-  const sorted = inputs.map(toLine).sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
+export function withUnits({ key, sku, location }: Line, units: number): Line {
+  return { key, sku, location, units };
+}
+
+/** Sorts `lines` in place. */
+export function sumLines(lines: Line[]): Line[] {
+  lines.sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
   const summed: Line[] = [];
-  for (const line of sorted) {
+  for (const line of lines) {
     const last = summed.at(-1);
     if (last?.key !== line.key) summed.push(line);
-    else summed[summed.length - 1] = { ...last, units: last.units + line.units };
+    else summed[summed.length - 1] = withUnits(last, last.units + line.units);
   }
   return summed;
 }
 
-function spell({ sku, location, units }: Line): LineInput {
-  return location === DEFAULT_LOCATION ? { sku, units } : { sku, location, units };
+function lineJson({ sku, location, units }: Line): string {
+  const at = location === DEFAULT_LOCATION ? '' : `,"location":${jsonString(location)}`;
+  return `{"sku":${jsonString(sku)}${at},"units":${units}}`;
 }
 
 export function linesJson(lines: readonly Line[]): string {
-  return JSON.stringify(lines.map(spell));
+  return `[${lines.map(lineJson).join()}]`;
 }
 
 /**
@@ -65,15 +72,14 @@ export function linesJson(lines: readonly Line[]): string {
  */
 export function contentOf(event: StockEvent, asFirstReleased = false): string {
   const { type, lines } = event;
-  const body = lines.length > 1 ? { lines: lines.map(spell) } : lines[0] && spell(lines[0]);
-  if (type === 'reserve') return JSON.stringify(body);
-  const word = (text: string): string | null => (asFirstReleased ? null : text);
-  const ownTtl = type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS;
-  return JSON.stringify({
-    type,
-    holdId: 'holdId' in event ? event.holdId : undefined,
-    ttlSeconds: ownTtl ? (event.ttlSeconds ?? word('never')) : undefined,
-    expected: type === 'count' ? (event.expected ?? word('any')) : undefined,
-    ...body,
-  });
+  const body = lines.length > 1 ? `{"lines":${linesJson(lines)}}` : lines[0] && lineJson(lines[0]);
+  if (type === 'reserve') return body as string;
+  const word = (text: string): string => (asFirstReleased ? 'null' : `"${text}"`);
+  let head = `{"type":"${type}"`;
+  if ('holdId' in event) head += `,"holdId":${jsonString(event.holdId)}`;
+  if (type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS) {
+    head += `,"ttlSeconds":${event.ttlSeconds ?? word('never')}`;
+  }
+  if (type === 'count') head += `,"expected":${event.expected ?? word('any')}`;
+  return [head, body ? `,${body.slice(1)}` : '}'].join('');
 }

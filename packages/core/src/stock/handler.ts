@@ -10,9 +10,9 @@ import type { EventOutcome } from './outcome.js';
 
 /** `weight` counts lines. */
 export const STOCK_BATCH_LIMITS: BatchLimits = {
-  messages: 20_000,
-  bytes: 4 * 1024 * 1024,
-  weight: 50_000,
+  messages: 32_000,
+  bytes: 3 * 1024 * 1024,
+  weight: 80_000,
 };
 
 export interface Loaded {

@@ -1,4 +1,4 @@
-import type { Line } from './event.js';
+import { type Line, withUnits } from './event.js';
 import type { Hold, HoldState, LoadedStock } from './loaded-stock.js';
 import { DONE, type EventOutcome, type Refusal, refuse, shortage, shortLine } from './outcome.js';
 
@@ -18,7 +18,7 @@ export function confirm(
   const taken = orAll(hold, asked);
   const lacking = late && shortage(stock, taken);
   if (lacking) return refuse('hold_expired', lacking.short);
-  for (const line of taken) stock.move(line, [id, 'confirm', -line.units, late ? 0 : -line.units]);
+  for (const line of taken) stock.move(line, id, 'confirm', -line.units, late ? 0 : -line.units);
   drawDown(stock, hold, taken, 'confirmed');
   return late ? { outcome: 'applied', late } : DONE;
 }
@@ -44,7 +44,7 @@ export function release(
       const excess = excessOver(hold, asked);
       if (excess) return excess;
       const taken = orAll(hold, asked);
-      for (const line of taken) stock.move(line, [id, 'release', 0, -line.units]);
+      for (const line of taken) stock.move(line, id, 'release', 0, -line.units);
       drawDown(stock, hold, taken, 'released');
       return DONE;
     }
@@ -55,7 +55,7 @@ export function release(
 export function expire(stock: LoadedStock, hold: Hold): string | undefined {
   const { state, deadline, eventId } = hold;
   if (state !== 'open' || eventId === null || deadline === null || deadline > stock.now) return;
-  for (const line of hold.lines.values()) stock.move(line, [eventId, 'expiry', 0, -line.units]);
+  for (const line of hold.lines.values()) stock.move(line, eventId, 'expiry', 0, -line.units);
   stock.change(hold, { state: 'expired' });
   return eventId;
 }
@@ -85,7 +85,7 @@ function drawDown(
 ): void {
   for (const line of taken) {
     const units = heldOf(hold, line) - line.units;
-    if (units > 0) hold.lines.set(line.key, { ...line, units });
+    if (units > 0) hold.lines.set(line.key, withUnits(line, units));
     else hold.lines.delete(line.key);
   }
   stock.change(hold, { state: hold.lines.size > 0 ? hold.state : whenEmpty });

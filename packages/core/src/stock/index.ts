@@ -16,8 +16,9 @@ export {
   type Hold,
   type HoldState,
   LoadedStock,
-  type Movement,
   type MovementKind,
+  type Movements,
+  NONE,
 } from './loaded-stock.js';
 export { likenessOf } from './look-alikes.js';
 export { DEFAULT_LOCATION, jsonSchemas, MAX_UNITS, type Outcome } from './schemas.js';

@@ -2,7 +2,17 @@ import type { Line, StockEvent } from './event.js';
 
 export type MovementKind = StockEvent['type'] | 'import' | 'expiry';
 
-export type Movement = readonly [eventId: string, kind: MovementKind, onHand: number, held: number];
+/** A transaction's movements, by position. They are columns, since an object each costs much more. */
+export interface Movements {
+  readonly eventIds: string[];
+  readonly kinds: MovementKind[];
+  readonly onHand: number[];
+  readonly held: number[];
+  /** The position of the same row's next movement, or `NONE`. */
+  readonly next: number[];
+}
+
+export const NONE = -1;
 
 export interface Balance {
   readonly sku: string;
@@ -11,8 +21,9 @@ export interface Balance {
   held: number;
   /** How many movements the row has had. */
   version: number;
-  /** Those of this transaction, in order. */
-  readonly movements: Movement[];
+  /** The positions of its first and last movements in this transaction, or `NONE`. */
+  first: number;
+  last: number;
 }
 
 /** `unseen` is a hold that an event has named, but that has not arrived. */
@@ -34,6 +45,7 @@ export class LoadedStock {
   readonly balances = new Map<string, Balance>();
   readonly holds = new Map<string, Hold>();
   readonly changedHolds = new Set<Hold>();
+  readonly movements: Movements = { eventIds: [], kinds: [], onHand: [], held: [], next: [] };
   readonly now: number;
   /** Whether the ledger has any stock row at all. */
   hasStock: boolean;
@@ -46,17 +58,32 @@ export class LoadedStock {
   }
 
   /** Creates the row at 0 if there is none. */
-  move({ key, sku, location }: Line, movement: Movement): Balance {
+  move(
+    { key, sku, location }: Line,
+    eventId: string,
+    kind: MovementKind,
+    onHand: number,
+    held: number,
+  ): Balance {
     let balance = this.balances.get(key);
     if (!balance) {
-      balance = { sku, location, onHand: 0, held: 0, version: 0, movements: [] };
+      balance = { sku, location, onHand: 0, held: 0, version: 0, first: NONE, last: NONE };
       this.balances.set(key, balance);
       this.hasStock = true;
     }
-    balance.onHand += movement[2];
-    balance.held += movement[3];
+    balance.onHand += onHand;
+    balance.held += held;
     balance.version++;
-    balance.movements.push(movement);
+
+    const { movements } = this;
+    const position = movements.next.push(NONE) - 1;
+    movements.eventIds.push(eventId);
+    movements.kinds.push(kind);
+    movements.onHand.push(onHand);
+    movements.held.push(held);
+    if (balance.last === NONE) balance.first = position;
+    else movements.next[balance.last] = position;
+    balance.last = position;
     this.touched?.push(balance);
     return balance;
   }

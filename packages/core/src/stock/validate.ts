@@ -86,7 +86,7 @@ function isPastLimit(issue: z.core.$ZodIssue): boolean {
 function toEvent(fields: Valid): StockEvent {
   const { type = 'reserve', holdId = '', ttlSeconds = DEFAULT_TTL_SECONDS } = fields;
   const inline = fields.sku === undefined ? [] : [toLine(fields as unknown as LineInput)];
-  const lines = fields.lines ? sumLines(fields.lines as LineInput[]) : inline;
+  const lines = fields.lines ? sumLines((fields.lines as LineInput[]).map(toLine)) : inline;
   switch (type) {
     case 'reserve':
     case 'adjust':

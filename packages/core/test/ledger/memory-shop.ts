@@ -5,6 +5,7 @@ import {
   decideImport,
   decodeStockEvent,
   LoadedStock,
+  NONE,
   STOCK_BATCH_LIMITS,
   stockHandler,
   toLine,
@@ -18,15 +19,27 @@ const empty = () => ({
   parked: new Map(),
   balances: new Map(),
   holds: new Map(),
+  journal: new Map(),
   outbox: [],
   hasDestination: false,
 });
 
 function stockOf(data) {
   const stock = new LoadedStock(data.now, data.balances.size > 0);
-  for (const [key, balance] of data.balances) stock.balances.set(key, balance);
+  for (const [key, balance] of data.balances)
+    stock.balances.set(key, { ...balance, first: NONE, last: NONE });
   for (const [holdId, hold] of data.holds) stock.holds.set(holdId, hold);
   return stock;
+}
+
+function save(data, { balances, holds, movements }) {
+  Object.assign(data, { balances, holds });
+  for (const [key, { first }] of balances) {
+    for (let at = first; at !== NONE; at = movements.next[at]) {
+      const [onHand, held] = data.journal.get(key) ?? [0, 0];
+      data.journal.set(key, [onHand + movements.onHand[at], held + movements.held[at]]);
+    }
+  }
 }
 
 function transactionOn(data) {
@@ -38,7 +51,7 @@ function transactionOn(data) {
       add: ({ payload }) => data.outbox.push(JSON.parse(payload)),
     },
     load: async () => ({ stock: stockOf(data), moreDue: false }),
-    save: ({ balances, holds }) => Object.assign(data, { balances, holds }),
+    save: (stock) => save(data, stock),
     park: async (messages) =>
       messages.filter(({ reason, id, content, delivery }) => {
         const payload = Buffer.from(delivery.payload ?? []).toString('hex');
@@ -96,7 +109,7 @@ export function memoryShop() {
         return toLine({ sku, location, units });
       });
       decideImport(stock, 'import', lines, 'create');
-      data.balances = stock.balances;
+      save(data, stock);
     },
     announce() {
       data.hasDestination = true;
@@ -117,10 +130,9 @@ export function memoryShop() {
     expectClean() {
       const open = [...data.holds.values()].filter(({ state }) => state === 'open');
       const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-      for (const [key, { onHand, held, movements }] of data.balances) {
+      for (const [key, { onHand, held }] of data.balances) {
         expect([onHand, held, held]).toEqual([
-          sum(movements.map((each) => each[2])),
-          sum(movements.map((each) => each[3])),
+          ...data.journal.get(key),
           sum(open.map(({ lines }) => lines.get(key)?.units ?? 0)),
         ]);
       }

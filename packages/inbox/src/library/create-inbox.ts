@@ -2,6 +2,7 @@ import {
   type Entry,
   type Handler,
   type Inbox,
+  Pace,
   Requests,
   refuseUnknownOptions,
   SettingsError,
@@ -59,17 +60,22 @@ export function createInbox<Message, Pool extends AnyPool>(
   ): Inbox<Message> {
     const store = userStore(database, name, timeoutMs);
     const limits = { messages, bytes: BATCH_BYTES, weight: messages };
-    return { limits, decode, settle: (entries) => store.settle(handler, entries) };
+    return {
+      limits,
+      decode,
+      settle: (entries, _, overlap) => store.settle(handler, entries, overlap),
+    };
   }
+  const pace = new Pace();
   const handling = inboxOf(
-    userHandler({ ...settings, pool, handle, handleBatch }),
+    userHandler({ ...settings, pool, pace, handle, handleBatch }),
     settings.batchSize,
     Math.max(settings.timeoutMs, MIN_STATEMENT_MS),
   );
   const arriving = settings.storeFirst
     ? inboxOf(storingHandler(), BULK_MESSAGES, DEFAULT_TIMEOUT_MS)
     : handling;
-  const parts = { database, name, settings, source, publisher, decode, arriving, handling };
+  const parts = { database, name, settings, source, publisher, decode, arriving, handling, pace };
   // One call of a batch handler could have only one caller's AsyncLocalStorage.
   const atOnce = settings.batched && !settings.storeFirst ? 1 : MAX_REQUESTS;
   const limits = { ...arriving.limits, messages: Math.min(arriving.limits.messages, atOnce) };

@@ -10,6 +10,7 @@ import {
   JSON_IN_A_STRING,
   nameFlaw,
   type Parked,
+  parseJson,
   readJson,
   toPark,
 } from '@acklast/core';
@@ -75,7 +76,7 @@ function decode<Message>(
   reader: Reader<Message>,
   delivery: Delivery,
 ): Entry<Message> | Promise<Entry<Message>> {
-  const read = readJson(delivery);
+  const read = readJson(delivery, parseJson);
   if (!('json' in read)) return toPark(delivery, read);
   const { json, hasBigint } = read;
   const invalid = (detail: string): Parked =>

@@ -6,6 +6,7 @@ import {
   type Handler,
   Handling,
   type Message,
+  type Pace,
   type Refused,
   STORED,
 } from '@acklast/core';
@@ -19,6 +20,7 @@ import type { BatchTransaction, InboxOptions, MessageTransaction } from './types
 
 export interface HandlerContext<M> extends InboxSettings {
   readonly pool: AnyPool;
+  readonly pace: Pace;
   readonly handle: InboxOptions<M>['handle'];
   readonly handleBatch: InboxOptions<M>['handleBatch'];
 }
@@ -44,7 +46,7 @@ export function userHandler<M>(context: HandlerContext<M>): Handler<M, Transacti
         ? handling.oneByOne(
             messages,
             (message, place) => runOne(message, new Scope(context.pool, tx, place), context),
-            () => systemClock.now() > deadline,
+            () => systemClock.now() > deadline || (context.sideBySide && context.pace.isSlow),
           )
         : handling.allAtOnce(messages, (batch) => runBatch(batch, tx, context));
       return { results: await results };
@@ -70,6 +72,7 @@ async function runOne<M>(
   scope: Scope,
   context: HandlerContext<M>,
 ): Promise<Applied | Refused | Failed> {
+  const startedAt = systemClock.now();
   let refused: Refused | undefined;
   const handed: MessageTransaction = Object.assign(
     new GuardedTransaction(scope, message.delivery.trace),
@@ -84,6 +87,7 @@ async function runOne<M>(
   const failure = await forCaller(message, () =>
     scope.run(() => context.handle?.(message.value, handed), context.timeoutMs),
   );
+  context.pace.note(systemClock.now() - startedAt);
   if (!failure && !refused) {
     await scope.keep();
     return APPLIED;

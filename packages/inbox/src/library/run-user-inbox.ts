@@ -1,9 +1,12 @@
 import {
+  atMostAtOnce,
   type Inbox,
   type Observer,
+  type Pace,
   type Publisher,
   poll,
   type Source,
+  sideBySide,
   Wakeup,
 } from '@acklast/core';
 import { Attempts, systemClock as clock, type Database } from '@acklast/postgres';
@@ -24,6 +27,7 @@ interface InboxParts<M> {
   readonly arriving: Inbox<M>;
   /** Runs the user's handler. */
   readonly handling: Inbox<M>;
+  readonly pace: Pace;
 }
 
 const RETRY_CHECK_MS = 1000;
@@ -33,7 +37,14 @@ export async function runUserInbox<M>(
   parts: InboxParts<M>,
   controls: Omit<RunControls, 'observe'>,
 ): Promise<void> {
-  const { database, name, settings, source, publisher, decode, arriving, handling } = parts;
+  const { database, name, settings, source, publisher, decode, arriving, pace } = parts;
+  const { concurrency, connections } = settings;
+  // The source's calls and those on stored messages must not fill the pool between them.
+  const handling = settings.sideBySide
+    ? atMostAtOnce(parts.handling, concurrency + 1)
+    : parts.handling;
+  // Beside the stored messages' calls and two open batches, lease renewals need a connection.
+  const mayOverlap = connections >= concurrency + 3;
   const changed = new Wakeup();
   const observe: Observer = (observation) => {
     if (observation.type === 'settled' && observation.batch.stored > 0) changed.notify();
@@ -41,9 +52,20 @@ export async function runUserInbox<M>(
   };
 
   function arrivalsNotedIn(attempts: Attempts): Inbox<M> {
-    const noted: Inbox<M>['settle'] = async (entries) =>
-      arriving.settle(await attempts.begin(entries));
-    const settle = settings.storeFirst ? arriving.settle : noted;
+    const inbox = settings.sideBySide
+      ? sideBySide(handling, { pace, concurrency, now: clock.now })
+      : arriving;
+    // The batch before may still be open, and a crash then has its messages as suspects too.
+    const noted: Inbox<M>['settle'] = async (entries, waiting, overlap) =>
+      inbox.settle(
+        await attempts.begin(entries, overlap?.before?.fresh?.messages),
+        waiting,
+        mayOverlap ? overlap : undefined,
+      );
+    // Storing expects other results than a batch that begins ahead would mark.
+    const settle: Inbox<M>['settle'] = settings.storeFirst
+      ? (entries) => arriving.settle(entries)
+      : noted;
     return { ...arriving, decode: patiently(decode, settings), settle };
   }
   const stored = { ...parts, inbox: handling, abandon: controls.abandon, changed };

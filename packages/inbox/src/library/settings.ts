@@ -15,6 +15,8 @@ export interface InboxSettings {
   readonly batched: boolean;
   /** Whether messages have an order key. */
   readonly keyed: boolean;
+  /** Whether slow calls of a direct handler may run at once. Without a key, only if that is asked for. */
+  readonly sideBySide: boolean;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
   readonly leaseMs: number;
@@ -76,6 +78,8 @@ export function settingsOf<Message, Pool extends AnyPool>(
     connections,
     batched: !options.handle,
     keyed: options.key !== undefined,
+    sideBySide:
+      !storeFirst && !!options.handle && (options.concurrency ?? (options.key ? 2 : 1)) > 1,
     retry: {
       maxTries: count('retry.maxTries', retry.maxTries, 8),
       firstDelayMs: count('retry.firstDelayMs', retry.firstDelayMs, 1000),

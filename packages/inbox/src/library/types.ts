@@ -65,7 +65,7 @@ interface CommonOptions<Message, Pool extends AnyPool> {
   readonly timeoutMs?: number | undefined;
   /** How long a stored message stays with a worker that has stopped renewing. Default: 30 s. */
   readonly leaseMs?: number | undefined;
-  /** How many handler calls on stored messages run at once. Default: 4. */
+  /** How many calls of a slow handler, or calls on stored messages, run at once. Default: 4. */
   readonly concurrency?: number | undefined;
   /** The most messages in one transaction. Default: 60, or 5,000 with `handleBatch`. */
   readonly batchSize?: number | undefined;

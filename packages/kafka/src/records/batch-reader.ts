@@ -79,15 +79,69 @@ function readInt64(bytes: Buffer, at: number): number {
   return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
 }
 
+/** Its key and value are made when they are wanted, so that only this one object waits for the commit. */
+class KafkaRecord implements KafkaDelivery {
+  readonly #batch: RecordReader;
+  readonly #keyStart: number;
+  /** Below 0 if there is none, as is `#size`. */
+  readonly #keySize: number;
+  readonly #start: number;
+  readonly #size: number;
+  readonly offset: number;
+  readonly trace: TraceContext | undefined;
+
+  /** Reads the rest of a record, after its offset. */
+  constructor(batch: RecordReader, offset: number) {
+    this.#batch = batch;
+    this.offset = offset;
+    this.#keySize = batch.skipBytes();
+    this.#keyStart = batch.at - Math.max(this.#keySize, 0);
+    this.#size = batch.skipBytes();
+    this.#start = batch.at - this.size;
+    this.trace = batch.trace();
+  }
+
+  get partition(): number {
+    return this.#batch.partition;
+  }
+
+  get size(): number {
+    return Math.max(this.#size, 0);
+  }
+
+  get key(): string | null {
+    if (this.#keySize < 0) return null;
+    const end = this.#keyStart + this.#keySize;
+    return (
+      this.#batch.ascii(this.#keyStart, end) ??
+      this.#batch.records.toString(undefined, this.#keyStart, end)
+    );
+  }
+
+  get payload(): Buffer | null {
+    return this.#size < 0
+      ? null
+      : this.#batch.records.subarray(this.#start, this.#start + this.#size);
+  }
+
+  get text(): string | undefined {
+    return this.#batch.ascii(this.#start, this.#start + this.size);
+  }
+}
+
+/** The batch whose bytes were last read as text. Records are decoded in turn, so one is enough. */
+let latest: { readonly records: Buffer; readonly latin1: string } | undefined;
+const ASCII = /^[\0-\x7f]*$/;
+
 /** Decompresses one batch and decodes its records on demand. Payloads are views, not copies. */
 export class RecordReader {
   readonly records: Buffer;
-  readonly #partition: number;
+  readonly partition: number;
   readonly #baseOffset: number;
-  #at = 0;
+  at = 0;
 
   constructor(partition: number, batch: Buffer) {
-    this.#partition = partition;
+    this.partition = partition;
     this.#baseOffset = readInt64(batch, FIELD.baseOffset);
     const codec = batch.readInt16BE(FIELD.attributes) & CODEC;
     try {
@@ -100,34 +154,38 @@ export class RecordReader {
   next(): KafkaDelivery {
     const { records } = this;
     const length = this.#varint();
-    const end = this.#at + length;
+    const end = this.at + length;
     if (length <= 0 || end > records.length) {
       throw unreadable(this.#baseOffset, 'it is cut short');
     }
-    this.#at++; // Attributes.
+    this.at++; // Attributes.
     this.#varint(); // Timestamp.
     const offset = this.#baseOffset + this.#varint();
-    const key = this.#text();
-    const size = this.#varint();
-    const payload = size < 0 ? null : records.subarray(this.#at, this.#at + size);
-    if (size > 0) this.#at += size;
-    const trace = this.#trace();
-    this.#at = end;
-    return { payload, key, trace, partition: this.#partition, offset };
+    const record = new KafkaRecord(this, offset);
+    this.at = end;
+    return record;
   }
 
-  #trace(): TraceContext | undefined {
+  /** These bytes as text, if they are ASCII. One call into Node for a batch costs less than one each. */
+  ascii(start: number, end: number): string | undefined {
+    if (latest?.records !== this.records)
+      latest = { records: this.records, latin1: this.records.toString('latin1') };
+    const text = latest.latin1.slice(start, end);
+    return ASCII.test(text) ? text : undefined;
+  }
+
+  trace(): TraceContext | undefined {
     let traceparent: string | null = null;
     let tracestate: string | null = null;
     for (let headers = this.#varint(); headers > 0; headers--) {
       const size = this.#varint();
-      const start = this.#at;
-      this.#at += size;
+      const start = this.at;
+      this.at += size;
       const name =
-        this.records[start] === LOWERCASE_T && this.records.toString('latin1', start, this.#at);
+        this.records[start] === LOWERCASE_T && this.records.toString('latin1', start, this.at);
       if (name === 'traceparent') traceparent = this.#text();
       else if (name === 'tracestate') tracestate = this.#text();
-      else this.#skipBytes();
+      else this.skipBytes();
     }
     return traceparent ? { traceparent, tracestate: tracestate ?? undefined } : undefined;
   }
@@ -135,20 +193,22 @@ export class RecordReader {
   #text(): string | null {
     const size = this.#varint();
     if (size < 0) return null;
-    this.#at += size;
-    return this.records.toString(undefined, this.#at - size, this.#at);
+    this.at += size;
+    return this.records.toString(undefined, this.at - size, this.at);
   }
 
-  #skipBytes(): void {
+  /** Returns their number, which is below 0 for none. */
+  skipBytes(): number {
     const size = this.#varint();
-    if (size > 0) this.#at += size;
+    if (size > 0) this.at += size;
+    return size;
   }
 
   /** Zigzag coded. Steps over a longer number, but returns only a 32-bit one correctly. */
   #varint(): number {
     let value = 0;
     for (let shift = 0; ; shift += 7) {
-      const byte = this.records[this.#at++] ?? 0;
+      const byte = this.records[this.at++] ?? 0;
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return (value >>> 1) ^ -(value & 1);
     }

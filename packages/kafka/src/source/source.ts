@@ -10,7 +10,7 @@ import { type KafkaSettings, parseTarget, positive } from '../settings.js';
 import { type Notebook, Progress } from './progress.js';
 import { KafkaSubscription } from './subscription.js';
 
-const DEFAULT_PREFETCH = 60_000;
+const DEFAULT_PREFETCH = 100_000;
 const DEFAULT_LEASE_MS = 10_000;
 
 /** Consumes a Kafka topic as a member of a consumer group. */

@@ -24,11 +24,14 @@ export class Attempts {
   }
 
   /** Returns the first so many of `entries`, which are now on record as being handled. */
-  async begin<V>(entries: readonly Entry<V>[]): Promise<readonly Entry<V>[]> {
-    const suspects = await this.#note(entries);
+  async begin<V>(
+    entries: readonly Entry<V>[],
+    stillOpen: readonly Entry[] = [],
+  ): Promise<readonly Entry<V>[]> {
+    const suspects = await this.#note([...stillOpen, ...entries]);
     if (suspects.size === 0) return entries;
     const batch = amongSuspects(entries, suspects, this.#policy);
-    if (batch.length < entries.length) await this.#note(batch);
+    if (batch.length < entries.length) await this.#note([...stillOpen, ...batch]);
     return batch;
   }
 

@@ -1,33 +1,34 @@
 import type { Handled, Message } from '@acklast/core';
+import { TextPool } from '../database/binary-array.js';
 import { keyOrder } from '../database/key-order.js';
 import { sql, texts } from '../database/sql.js';
 import type { OrderedWrite } from '../database/writes.js';
 
 /** The markers of a transaction's new IDs, in key order. */
 export class Markers {
-  readonly #inbox: number;
-  readonly #batch: number;
-  readonly #ids: string[] = [];
-  readonly #contents: string[] = [];
-  readonly #results: Handled[] = [];
+  readonly #tx: { readonly inbox: number; readonly batch: number };
+  readonly #ids: TextPool;
+  readonly #contents: TextPool;
+  /** Empty if all were applied. */
+  readonly #results: readonly Handled[];
   readonly #order: number[];
 
-  /** A message with no result, or that failed, gets no marker, and one with a lease has its marker already. */
+  /** A message with no result, or that failed, gets no marker, and one with a lease has one already. */
   constructor(
-    { inbox, batch }: { readonly inbox: number; readonly batch: number },
+    tx: { readonly inbox: number; readonly batch: number },
     messages: readonly Message[],
     results: readonly Handled[],
   ) {
-    this.#inbox = inbox;
-    this.#batch = batch;
-    results.forEach((result, index) => {
-      const { id, content, lease } = messages[index] as Message;
-      if (lease || result.kind === 'failed') return;
-      this.#ids.push(id);
-      this.#contents.push(content);
-      this.#results.push(result);
-    });
-    this.#order = keyOrder(this.#ids);
+    const at = (index: number): Message => messages[index] as Message;
+    const ids = results.map((_, index) => at(index).id);
+    const isMarked = (index: number): boolean =>
+      !at(index).lease && results[index]?.kind !== 'failed';
+    this.#tx = tx;
+    this.#ids = new TextPool(ids.length, (index) => ids[index] as string);
+    this.#contents = new TextPool(ids.length, (index) => at(index).content);
+    this.#results = results.every(({ kind }) => kind === 'applied') ? [] : results;
+    const order = keyOrder(ids);
+    this.#order = results.every((_, index) => isMarked(index)) ? order : order.filter(isMarked);
   }
 
   get count(): number {
@@ -38,28 +39,24 @@ export class Markers {
    * Inserts a slice of them. There is no ON CONFLICT: an ID that the lookup missed must undo the
    * work that was done for it. Nor is it a COPY, in which no timeout ends a paused worker's locks.
    */
-  insert(start = 0, end = this.count): OrderedWrite {
+  insert(start: number, end: number): OrderedWrite {
     const rows = this.#order.slice(start, end);
-    // Sparse, and usually empty: unnest pads with nulls.
-    const reasons: (string | undefined)[] = [];
-    const details: (string | undefined)[] = [];
-    const unsettled: (string | undefined)[] = [];
-    rows.forEach((row, index) => {
-      const result = this.#results[row] as Handled;
-      if (result.kind === 'stored' || result.kind === 'parked') unsettled[index] = result.kind;
-      else if (result.kind === 'refused') {
-        reasons[index] = result.reason;
-        details[index] = result.detail;
-      }
-    });
+    // unnest pads an empty array with nulls.
+    const results =
+      this.#results.length > 0 ? rows.map((row) => this.#results[row] as Handled) : [];
+    const refusals = results.map((result) => (result.kind === 'refused' ? result : undefined));
+    const unsettled = results.map(({ kind }) =>
+      kind === 'stored' || kind === 'parked' ? kind : null,
+    );
     const insert = sql`
       INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
       SELECT CASE WHEN unsettled IS NULL THEN statement_timestamp() END,
-             ${this.#batch}::int8, ${this.#inbox}::int2, id, content, reason, detail
+             ${this.#tx.batch}::int8, ${this.#tx.inbox}::int2, id, content, reason, detail
       FROM (
-        SELECT unnest(${texts(rows.map((row) => this.#ids[row]))}) AS id,
-               unnest(${texts(rows.map((row) => this.#contents[row]))}) AS content,
-               unnest(${texts(reasons)}) AS reason, unnest(${texts(details)}) AS detail,
+        SELECT unnest(${this.#ids.array(rows)}::text[]) AS id,
+               unnest(${this.#contents.array(rows)}::text[]) AS content,
+               unnest(${texts(refusals.map((each) => each?.reason))}) AS reason,
+               unnest(${texts(refusals.map((each) => each?.detail))}) AS detail,
                unnest(${texts(unsettled)}) AS unsettled
       ) new`;
     return {

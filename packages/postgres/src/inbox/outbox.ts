@@ -1,10 +1,9 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type {
   Destination,
   Outbox,
   OutboxMessage,
   OutboxPage,
-  OutboxWriter,
   OutgoingMessage,
   TraceContext,
 } from '@acklast/core';
@@ -20,12 +19,8 @@ interface Row {
   readonly messages: readonly OutboxMessage[];
 }
 
-const ROW_MESSAGES = 2500;
-const ROW_CHARACTERS = 1024 * 1024;
 const PAGE_MESSAGES = 10_000;
 const PAGE_BYTES = 4 * 1024 * 1024;
-/** Well past W3C's limits. A longer header could make the message too large for its broker. */
-const MAX_TRACE_CHARACTERS = 1024;
 const LEASE_MS = 5000;
 
 /**
@@ -34,55 +29,6 @@ const LEASE_MS = 5000;
  */
 const REPLICATED = sql`CASE current_setting('synchronous_standby_names')
   WHEN '' THEN ${EXPENDABLE} ELSE ${DURABLE} END`;
-
-/** Collects a transaction's messages into a few rows. */
-export class OutboxBuffer implements OutboxWriter {
-  readonly hasDestination: boolean;
-  readonly #inbox: number;
-  readonly #rows: { heads: Head[]; payloads: string[]; characters: number }[] = [];
-  #prefix: string | undefined;
-  #issued = 0;
-
-  constructor(inbox: number, hasDestination: boolean) {
-    this.#inbox = inbox;
-    this.hasDestination = hasDestination;
-  }
-
-  get isEmpty(): boolean {
-    return this.#rows.length === 0;
-  }
-
-  /** Random, since a counter would repeat after a restore and a broker would drop the repeats. */
-  nextId(): string {
-    this.#prefix ??= randomBytes(12).toString('base64url');
-    return `${this.#prefix}.${this.#issued++}`;
-  }
-
-  add({ id, key, payload, trace }: OutboxMessage): void {
-    let row = this.#rows.at(-1);
-    if (!row || row.heads.length === ROW_MESSAGES || row.characters > ROW_CHARACTERS) {
-      row = { heads: [], payloads: [], characters: 0 };
-      this.#rows.push(row);
-    }
-    const traced =
-      trace && trace.traceparent.length + (trace.tracestate?.length ?? 0) <= MAX_TRACE_CHARACTERS;
-    row.heads.push(headOf(id, key, traced ? trace : undefined));
-    row.payloads.push(payload);
-    row.characters += payload.length;
-  }
-
-  /** Row IDs are drawn while the batch's locks are held, so for one key they follow commit order. */
-  drain(): Statement[] {
-    const drained = this.#rows.splice(0);
-    if (drained.length === 0) return [];
-    return [
-      sql`INSERT INTO acklast.outbox (inbox, messages, heads, payloads)
-          SELECT ${this.#inbox}::int2, unnest(${integers(drained.map((row) => row.heads.length))}),
-                 unnest(${texts(drained.map((row) => JSON.stringify(row.heads)))}),
-                 unnest(${texts(drained.map((row) => row.payloads.join('\n')))})`,
-    ];
-  }
-}
 
 /** A relay's view of the outbox. Losing one of its writes only sends messages again. */
 export function openOutbox(database: Database, name: string): Outbox<Destination | null> {

@@ -2,6 +2,7 @@ import {
   type BatchResult,
   type Entry,
   type Handler,
+  type Overlap,
   StaleReadError,
   settleIn,
 } from '@acklast/core';
@@ -46,7 +47,11 @@ export class Store<Tx extends Transaction> {
   }
 
   /** As `Inbox.settle`. */
-  async settle<V>(handler: Handler<V, Tx>, entries: readonly Entry<V>[]): Promise<BatchResult> {
+  async settle<V>(
+    handler: Handler<V, Tx>,
+    entries: readonly Entry<V>[],
+    overlap?: Overlap<V>,
+  ): Promise<BatchResult> {
     const { database, schema, name, timeoutMs, settings, begin, speculate, prepare } =
       this.#options;
     const guess =
@@ -63,7 +68,7 @@ export class Store<Tx extends Transaction> {
         if (tx.batch <= lastBatch) throw new StaleReadError('the sequences have gone back');
         this.#lastBatch = tx.batch;
         this.#allNewBatches = tx.known.size > 0 ? 0 : this.#allNewBatches + 1;
-        const batch = await settleIn(tx, handler, entries);
+        const batch = await settleIn(tx, handler, entries, overlap);
         if (batch.count > 0) tx.count(batch);
         await tx.flush();
         return batch;

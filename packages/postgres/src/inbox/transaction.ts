@@ -17,7 +17,7 @@ import { type Statement, sql, texts } from '../database/sql.js';
 import { type Write, writeTogether, writeWhile } from '../database/writes.js';
 import { envelopeOf } from './envelope.js';
 import { Markers } from './markers.js';
-import { OutboxBuffer } from './outbox.js';
+import { OutboxBuffer } from './outbox-buffer.js';
 import { park, recogniseDiscarded, unpark } from './parking.js';
 import { type HandledMessage, writePending } from './pending.js';
 
@@ -75,14 +75,15 @@ export async function open(
 }
 
 /** From this many markers, a round trip costs less than leaving PostgreSQL idle. */
-const OVERLAP_FROM = 1000;
-/** Inserting this share of the markers takes about as long as encoding the others. */
-const HEAD_SHARE = 0.15;
+const APART_FROM = 1000;
+/** The driver copies a statement twice, and small copies are freed sooner. */
+const MARKERS_AT_ONCE = 10_000;
 
 /**
  * Every writer takes its locks in this order: the parked messages that it retries, its handler's
  * rows, new parked messages, the order keys of stored ones, and then what `flush` writes: markers,
- * the handler's writes, blockers. Each table's rows go in key order.
+ * the handler's writes, blockers. Each table's rows go in key order. Only a batch that begins ahead
+ * takes its markers first. If another worker has its IDs too, one of the two is rolled back.
  */
 export class Transaction implements InboxTransaction {
   readonly session: Session;
@@ -117,15 +118,8 @@ export class Transaction implements InboxTransaction {
     ];
     let writes: Write[];
     if (!markers?.count) writes = rest();
-    else if (markers.count < OVERLAP_FROM) writes = [markers.insert(), ...rest()];
-    else {
-      // Each statement is built while PostgreSQL is busy with the one before it.
-      const head = Math.ceil(markers.count * HEAD_SHARE);
-      const tail = await writeWhile(this.session, markers.insert(0, head), () =>
-        markers.insert(head),
-      );
-      writes = await writeWhile(this.session, tail, rest);
-    }
+    else if (markers.count < APART_FROM) writes = [markers.insert(0, APART_FROM), ...rest()];
+    else writes = await this.#insert(markers, rest);
     if (writes.length > 0) await writeTogether(this.session, writes);
   }
 
@@ -145,6 +139,27 @@ export class Transaction implements InboxTransaction {
     });
     if (unfinished.length > 0) await writePending(this, unfinished);
     this.#markers = new Markers(this, messages, results);
+  }
+
+  markAhead(messages: readonly Message[], expected: readonly Handled[]): Promise<void> {
+    return this.#insert(new Markers(this, messages, expected), () => undefined);
+  }
+
+  /** Each statement is built, and last `next` is called, while PostgreSQL is busy with the one before. */
+  async #insert<T>(markers: Markers, next: () => T): Promise<T> {
+    let write = markers.insert(0, MARKERS_AT_ONCE);
+    for (let start = MARKERS_AT_ONCE; start < markers.count; start += MARKERS_AT_ONCE) {
+      write = await writeWhile(this.session, write, () =>
+        markers.insert(start, start + MARKERS_AT_ONCE),
+      );
+    }
+    return writeWhile(this.session, write, next);
+  }
+
+  async unmark(messages: readonly Message[]): Promise<void> {
+    await this.session.run(sql`
+      DELETE FROM acklast.markers
+      WHERE event_id = ANY ((SELECT ${texts(messages.map(({ id }) => id))})::text[]) AND inbox = ${this.inbox}`);
   }
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {

@@ -21,7 +21,7 @@ export class Metrics {
   readonly #batchSize = new Histogram({
     name: 'acklast_batch_size',
     help: 'Messages settled by one transaction.',
-    buckets: [1, 10, 100, 1000, 2500, 5000, 10_000, 20_000],
+    buckets: [1, 10, 100, 1000, 2500, 5000, 10_000, 20_000, 40_000],
     registers: [this.#registry],
   });
   readonly #commitTime = new Histogram({

@@ -1,0 +1,92 @@
+// PostgreSQL's binary array format, which neither side has to quote or parse.
+
+export type Item = string | Uint8Array | null | undefined;
+
+export const BYTEA_OID = 17;
+export const TEXT_OID = 25;
+const HEADER_BYTES = 20;
+
+export function binaryArray(oid: number, values: readonly Item[]): Buffer {
+  let room = 0;
+  for (const value of values) room += mostBytes(value);
+  const buffer = withHeader(oid, values.length, room);
+  let end = HEADER_BYTES;
+  for (const value of values) end = writeItem(buffer, value, end);
+  return buffer.subarray(0, end);
+}
+
+/**
+ * Texts from which arrays are made in another order. Encoding them as they lie in memory, and then
+ * moving bytes, misses the cache far less than visiting them in that order would.
+ */
+export class TextPool {
+  #bytes: Buffer;
+  readonly #starts: Int32Array;
+
+  constructor(count: number, textAt: (index: number) => string) {
+    this.#bytes = Buffer.allocUnsafe(count * 44);
+    this.#starts = new Int32Array(count + 1);
+    for (let index = 0, end = 0; index < count; ) {
+      const text = textAt(index);
+      if (end + mostBytes(text) > this.#bytes.length) {
+        // As if the rest were like those so far.
+        const expected = Math.ceil((1.2 * end * count) / (index + 1)) + mostBytes(text);
+        this.#bytes = Buffer.concat([this.#bytes], Math.min(expected, 4 * end + mostBytes(text)));
+      }
+      end = writeItem(this.#bytes, text, end);
+      this.#starts[++index] = end;
+    }
+  }
+
+  array(indexes: readonly number[]): Buffer {
+    const [from, starts] = [this.#bytes, this.#starts];
+    let room = 0;
+    for (const index of indexes) room += (starts[index + 1] as number) - (starts[index] as number);
+    const to = withHeader(TEXT_OID, indexes.length, room);
+    const source = new DataView(from.buffer, from.byteOffset, from.length);
+    const target = new DataView(to.buffer, to.byteOffset, to.length);
+    let end = HEADER_BYTES;
+    for (const index of indexes) {
+      let at = starts[index] as number;
+      const stop = starts[index + 1] as number;
+      for (; at + 4 <= stop; at += 4, end += 4)
+        target.setInt32(end, source.getInt32(at, true), true);
+      while (at < stop) to[end++] = from[at++] as number;
+    }
+    return to;
+  }
+}
+
+function withHeader(oid: number, count: number, room: number): Buffer {
+  const buffer = Buffer.allocUnsafe(HEADER_BYTES + room);
+  // One dimension, a null flag that is not read, the element type, the length, the lower bound.
+  for (const [index, field] of [1, 0, oid, count, 1].entries())
+    buffer.writeInt32BE(field, index * 4);
+  return buffer;
+}
+
+function mostBytes(value: Item): number {
+  return 4 + (value?.length ?? 0) * (typeof value === 'string' ? 3 : 1);
+}
+
+/** Returns where it ends. */
+function writeItem(buffer: Buffer, value: Item, at: number): number {
+  let size = -1;
+  if (typeof value === 'string') size = writeText(buffer, value, at + 4);
+  else if (value) {
+    buffer.set(value, at + 4);
+    size = value.length;
+  }
+  return buffer.writeInt32BE(size, at) + Math.max(size, 0);
+}
+
+/** Copying a short ASCII name here takes a third of the time of a call into Node's encoder. */
+function writeText(buffer: Buffer, text: string, at: number): number {
+  if (text.length > 64) return buffer.write(text, at);
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 0x7f) return buffer.write(text, at);
+    buffer[at + index] = code;
+  }
+  return text.length;
+}
