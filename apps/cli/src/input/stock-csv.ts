@@ -1,6 +1,7 @@
-import { pipeline } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { promisify } from 'node:util';
 import type { ImportRow } from '@acklast/ledger';
-import { CsvError, type InfoRecord, type Options, parse } from 'csv-parse';
+import { CsvError, parse } from 'csv-parse';
 import { DIALECT, findHeader, type Header } from './header.js';
 import { type Layout, layoutOf } from './layout.js';
 import type { Mapping } from './mapping.js';
@@ -71,41 +72,36 @@ async function* parseRows(
   let offset = 0;
   const tooLong = (): Error =>
     new Error(`line ${line}: the row is over 1 MiB; is a quote left open?`);
-  function onRecord(cells: string[], { bytes }: InfoRecord): ImportRow[] | undefined {
+  const rows: ImportRow[] = [];
+  const isTabbed = delimiter === '\t';
+  // `on_record` would do too, but it describes each record, which costs more than parsing it.
+  const parser = parse({ ...DIALECT, delimiter, relax_quotes: isTabbed });
+  parser.on('data', (cells: string[]) => {
+    const { bytes } = parser.info;
     if (bytes - offset > MAX_ROW_BYTES) throw tooLong();
     offset = bytes;
-    const rows = index++ > headerIndex && cells.some(Boolean) ? readRow(cells, line) : undefined;
+    if (index++ > headerIndex && cells.some(Boolean)) rows.push(...readRow(cells, line));
     line++;
     for (const cell of cells) line += countLineBreaks(cell);
-    return rows;
-  }
-  const isTabbed = delimiter === '\t';
-  const parser = parse({
-    ...DIALECT,
-    delimiter,
-    relax_quotes: isTabbed,
-    on_record: onRecord as unknown as Options['on_record'],
   });
+  // An error reaches us through `write` or `finished`.
+  parser.on('error', () => {});
+  const write = promisify((bytes: Buffer, done: (error?: Error | null) => void) =>
+    parser.write(bytes, done),
+  );
   const shape = { width: headings.length, needed: Math.max(skuAt, units[0]?.at ?? 0) + 1 };
-  const source = isTabbed ? withStraysQuoted(text, shape, MAX_ROW_BYTES) : text;
-  /** Stops a row that never ends. The parser's own limit counts no separators or padding. */
-  async function* limited(): AsyncGenerator<Buffer> {
-    let sent = 0;
-    for await (const piece of source) {
-      const bytes = Buffer.from(piece);
-      yield bytes;
-      sent += bytes.length;
-      if (sent - parser.writableLength - offset > 2 * MAX_ROW_BYTES) throw tooLong();
-    }
-  }
+  let sent = 0;
   try {
-    // A failure at any stage destroys the parser with it, and so is thrown here.
-    for await (const first of pipeline(limited(), parser, () => {})) {
-      // Taking all that is ready saves a promise for each record.
-      const rows: ImportRow[] = [];
-      for (let next = first; next; next = parser.read()) rows.push(...next);
-      yield rows;
+    for await (const piece of isTabbed ? withStraysQuoted(text, shape, MAX_ROW_BYTES) : text) {
+      const bytes = Buffer.from(piece);
+      await write(bytes);
+      sent += bytes.length;
+      // Stops a row that never ends. The parser's own limit counts no separators or padding.
+      if (sent - offset > 2 * MAX_ROW_BYTES) throw tooLong();
+      yield rows.splice(0);
     }
+    await finished(parser.end());
+    yield rows;
   } catch (error) {
     throw error instanceof CsvError ? new Error(`line ${line}: ${explain(error)}`) : error;
   }

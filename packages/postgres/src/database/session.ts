@@ -114,7 +114,7 @@ export class Session {
         throw statementFault(error);
       });
       if (rows.length === 0) break;
-      yield rows.map((row): Row => JSON.parse(row.json));
+      yield JSON.parse(`[${rows.map((row) => row.json).join()}]`) as Row[];
     }
     await this.run(sql`CLOSE pages`);
   }
