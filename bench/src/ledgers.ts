@@ -19,6 +19,8 @@ export interface Ledger {
   readonly unfinished?: string;
   /** The table with a row for each `event_id`, written by the transaction that settled it. */
   readonly markers: string;
+  /** The columns of that table's key, and a select list for an old row of it. */
+  readonly history?: { readonly key: string; readonly row: string };
 }
 
 const ACKLAST_TABLES = [
@@ -48,6 +50,10 @@ export const acklastLedger: Ledger = {
   stock: 'SELECT sku, available, held FROM acklast.stock',
   unfinished: 'SELECT FROM acklast.outbox',
   markers: 'acklast.markers',
+  history: {
+    key: 'event_id, inbox',
+    row: `now() - interval '1 day', 0, 1, gen_random_uuid(), '{"sku":"SKU-0000000","units":1}'`,
+  },
 };
 
 // The same kind of key as acklast's, and the same room for updates in place.
@@ -77,6 +83,10 @@ export const peerLedger: Ledger = {
   events: 'SELECT event_id, refused, at FROM processed',
   parked: 'SELECT at FROM rejected',
   stock: 'SELECT sku, available, 0 AS held FROM stock',
+  history: {
+    key: 'event_id',
+    row: `now() - interval '1 day', 1, false, gen_random_uuid(), 'SKU-0000000'`,
+  },
   markers: 'processed',
 };
 
@@ -122,3 +132,21 @@ export const PACKAGE_INBOX = {
   listenerRole: '',
   nextMessagesName: 'next_inbox_messages',
 } as const;
+
+/** The index is built afterwards, which is quicker, and left as full as random inserts leave one. */
+export async function storeIds(
+  pool: pg.Pool,
+  { markers, history }: Ledger,
+  count: number,
+): Promise<void> {
+  if (!history) throw new Error('this contender cannot be given old IDs');
+  const key = `${markers.split('.').at(-1)}_pkey`;
+  await pool.query(`
+    SET LOCAL maintenance_work_mem = '2GB';
+    ALTER TABLE ${markers} DROP CONSTRAINT ${key};
+    INSERT INTO ${markers} SELECT ${history.row} FROM (SELECT generate_series(1, ${count})) series;
+    ALTER TABLE ${markers} ADD PRIMARY KEY (${history.key}) WITH (fillfactor = 70);
+    ALTER INDEX ${markers}_pkey RESET (fillfactor)`);
+  await pool.query(`VACUUM ANALYZE ${markers}`);
+  await pool.query('CHECKPOINT');
+}

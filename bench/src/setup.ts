@@ -10,6 +10,7 @@ import type { Running } from './contenders/process.js';
 import { tunedSettings } from './contenders/tuning.js';
 import { type BenchDatabase, bigLedger, countOf, emptyDatabase } from './database.js';
 import { delayed } from './delay.js';
+import { storeIds } from './ledgers.js';
 import type { Options } from './options.js';
 import { workloadNamed } from './workloads/index.js';
 import type { Load, Workload } from './workloads/load.js';
@@ -149,7 +150,8 @@ export class Setup {
 
   /** Emptying the ledger at once keeps autovacuum from running during another setup's turn. */
   async reset(): Promise<void> {
-    if (this.workload.keepsLedger && this.#entry.contender === 'acklast') return;
+    const { keepsLedger, storedIds } = this.workload;
+    if (storedIds || (keepsLedger && this.#entry.contender === 'acklast')) return;
     await this.contender.ledger.reset(this.database.pool, this.workload.stock());
     // The import of the stock has outcomes too.
     await waitFor(async () => (await this.#unfinished()) === 0, { what: 'an empty outbox' });
@@ -167,6 +169,8 @@ export class Setup {
     this.database = await emptyDatabase(defer, this.#entry.serverUrl);
     await this.contender.ledger.create(this.database.pool);
     await this.contender.ledger.reset(this.database.pool, this.workload.stock());
+    const { storedIds } = this.workload;
+    if (storedIds) await storeIds(this.database.pool, this.contender.ledger, storedIds);
   }
 
   async #time({ messages }: Load): Promise<Run> {

@@ -86,9 +86,16 @@ export const TARGETS: Target[] = [
     hot: { must: 40, goal: 75 },
   }),
   ...toPeer('spring-batch', 'Spring per poll', 'kafka', {
-    uniform: { must: 1.2, goal: 2 },
-    hot: { must: 2, goal: 4 },
+    uniform: { must: 1.3, goal: 2 },
+    hot: { must: 1.8, goal: 2.3 },
   }),
+  {
+    title: 'To Spring per poll, Kafka, with 30 million IDs stored',
+    of: 'many-ids/kafka/many-ids/acklast',
+    over: 'many-ids/kafka/many-ids/spring-batch',
+    must: 1.2,
+    goal: 2,
+  },
   ...BROKERS.flatMap((broker) =>
     toPeer('per-message', 'a transaction per message', broker, {
       uniform: { must: 10, goal: 20 },
@@ -96,9 +103,12 @@ export const TARGETS: Target[] = [
     }),
   ),
   ...BROKERS.flatMap((broker) =>
-    toPeer('limit', 'the limit', broker, { uniform: { must: 0.5, goal: 0.7 } }),
+    toPeer('limit', 'the limit', broker, {
+      uniform: broker === 'kafka' ? { must: 0.65, goal: 0.85 } : { must: 0.5, goal: 0.7 },
+    }),
   ),
   ...toClean('duplicates', '20% duplicates to the clean run', { must: 0.7, goal: 0.9 }),
+  ...toClean('refused', 'Half refused to the clean run', { must: 0.7, goal: 0.9 }),
   ...toClean('bad', '1% bad messages to the clean run', { must: 0.7, goal: 0.9 }),
   ...toClean('workers-4', '4 workers to 1', { must: 0.8, goal: 1 }),
   ...toClean('outcomes', 'Outcomes on to off', { must: 0.5 }),

@@ -5,7 +5,7 @@ import { latency } from './latency.js';
 import { memory } from './memory.js';
 import { queries } from './queries.js';
 import { inTurn, type Suite } from './suite.js';
-import { bigLedgerRate, headline, library, orders, workloads } from './throughput.js';
+import { bigLedgerRate, headline, library, manyIds, orders, workloads } from './throughput.js';
 
 /** In the order that `all` runs them: the big ledger's writes would disturb what came after it. */
 export const SUITES: Record<string, Suite> = {
@@ -23,5 +23,6 @@ export const SUITES: Record<string, Suite> = {
   expiry: suiteOf(expiry),
   'start-up': (options) => inTurn([workerStart, commandStart].map((job) => suiteOf(job)(options))),
   queries,
+  'many-ids': manyIds,
   'big-ledger': bigLedgerRate,
 };

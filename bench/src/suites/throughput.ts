@@ -113,11 +113,21 @@ export const workloads = heats(
   'workloads',
   {
     brokers: ['kafka'],
-    workloads: WORKLOADS.filter((name) => !['hot', 'big-ledger', 'orders'].includes(name)),
+    workloads: WORKLOADS.filter(
+      (name) => !['hot', 'many-ids', 'big-ledger', 'orders'].includes(name),
+    ),
     contenders: ['acklast'],
   },
   ({ broker }) => broker,
 );
+
+/** Runs are of one size, since a longer one finds more of the index in memory. */
+export const manyIds: Suite = ({ size = 600_000, ...options }) =>
+  heats(
+    'many-ids',
+    { brokers: ['kafka'], workloads: ['many-ids'], contenders: ['acklast', 'spring-batch'] },
+    byWorkload,
+  )({ ...options, size });
 
 export const orders = heats(
   'orders',

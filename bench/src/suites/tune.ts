@@ -22,7 +22,12 @@ const batches = (...pairs: [number, number][]): Settings[] =>
 // A hot SKU is in one Kafka partition, so a Spring listener has no use for a second thread.
 const SWEEPS: Sweep[] = [
   ['spring-record', ['kafka'], 'uniform', threads(8, 24, 64)],
-  ['spring-batch', ['kafka'], 'uniform', batches([2, 2000], [2, 10_000], [2, 30_000], [4, 10_000])],
+  [
+    'spring-batch',
+    ['kafka'],
+    'uniform',
+    batches([2, 10_000], [2, 30_000], [4, 10_000], [4, 30_000]),
+  ],
   ['spring-batch', ['kafka'], 'hot', batches([1, 2000], [1, 10_000], [1, 30_000])],
   ['per-message', BROKERS, 'uniform', threads(8, 24, 64)],
   ['per-message', BROKERS, 'hot', threads(1, 2, 4)],

@@ -58,6 +58,11 @@ const variations: Record<string, Partial<Workload>> = {
     tracing: true,
     load: (size) => traced(reservations(size)),
   },
+  'many-ids': {
+    title: '10,000 SKUs, with 30 million IDs stored',
+    storedIds: 30 * MILLION,
+    keepsLedger: true,
+  },
   'big-ledger': { title: 'On the big ledger', bigLedger: true, keepsLedger: true },
 };
 

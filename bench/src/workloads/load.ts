@@ -40,6 +40,8 @@ export interface Workload {
   readonly auditsJournal?: boolean;
   readonly bigLedger?: boolean;
   readonly workers?: number;
+  /** How many random IDs the ledger has before the first run. */
+  readonly storedIds?: number;
   readonly databaseDelayMs?: number;
   readonly outcomes?: boolean;
   readonly metrics?: boolean;
