@@ -29,6 +29,13 @@ export function ownDeclaration({ ordered }: BrokerSettings, mayFailOver: boolean
   };
 }
 
+/** Whether a consumer that joins too early still gets a dead one's messages first. */
+export function keepsOrderItself(declaration: Declaration | undefined): boolean {
+  if (!declaration) return false;
+  // A classic queue has no elections, so its counts are true.
+  return declaration['x-queue-type'] !== 'quorum' || !!declaration['x-single-active-consumer'];
+}
+
 export function declare(
   link: Link,
   name: string,

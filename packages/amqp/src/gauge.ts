@@ -17,7 +17,7 @@ const SLOW_ELECTION_MS = 15_000;
  * consumers, so that answer is a blank. Any other comes from the queue itself.
  */
 export class Gauge {
-  readonly #channel: Channel;
+  channel: Channel;
   readonly #queue: string;
   /** When the present run of prompt blanks began. */
   #quietSince: number | undefined;
@@ -25,14 +25,14 @@ export class Gauge {
   #doubtMs = ELECTION_MS;
 
   constructor(channel: Channel, queue: string) {
-    this.#channel = channel;
+    this.channel = channel;
     this.#queue = queue;
   }
 
   /** Undefined for a blank. */
   async read(): Promise<Counts | undefined> {
     const askedAt = performance.now();
-    const { messageCount, consumerCount } = await this.#channel.checkQueue(this.#queue);
+    const { messageCount, consumerCount } = await this.channel.checkQueue(this.#queue);
     if (messageCount > 0 || consumerCount > 0) {
       this.#quietSince = undefined;
       this.#doubtMs = messageCount > 0 ? SLOW_ELECTION_MS : ELECTION_MS;
@@ -64,7 +64,7 @@ export class Gauge {
   /** Times a request that involves no queue and changes nothing. */
   async #roundTripMs(): Promise<number> {
     const askedAt = performance.now();
-    await this.#channel.cancel('no such consumer');
+    await this.channel.cancel('no such consumer');
     return performance.now() - askedAt;
   }
 }

@@ -8,14 +8,19 @@ import {
   type Subscription,
 } from '@acklast/core';
 import { Connector } from './connect.js';
-import { ownDeclaration, readDeclaration } from './declaration.js';
+import {
+  type Declaration,
+  keepsOrderItself,
+  ownDeclaration,
+  readDeclaration,
+} from './declaration.js';
 import type { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import type { AmqpDelivery } from './message.js';
 import { ensureQueue } from './queue.js';
 import { loneRoster } from './roster.js';
 import { refuseUnsafeSource } from './safety.js';
-import { POLL_MS } from './standby.js';
+import { POLL_MS, type UntilCounted } from './standby.js';
 import { AmqpSubscription, explain } from './subscription.js';
 
 const DEFAULT_PREFETCH = 20_000;
@@ -33,15 +38,15 @@ export function amqpSource(settings: SourceSettings): Source {
   }
   const alone = loneRoster();
 
-  /** Returns whether the queue is new. */
+  /** The declaration is missing if it cannot be read. */
   async function prepareQueue(
     link: Link,
     ordered: boolean,
     { warn }: SourceContext,
-  ): Promise<boolean> {
+  ): Promise<{ isNew: boolean; declaration: Declaration | undefined }> {
     const own = ownDeclaration(settings, ordered && connector.addresses.length > 1);
     const presence = await ensureQueue(link, settings, own);
-    if (presence === 'created') return true;
+    if (presence === 'created') return { isNew: true, declaration: own };
     if (presence === 'hidden') {
       throw new SettingsError(
         `cannot consume the queue "${name}": RabbitMQ ${link.version} does not let this user ` +
@@ -53,7 +58,7 @@ export function amqpSource(settings: SourceSettings): Source {
     if (!ordered && reading.declaration?.['x-single-active-consumer']) {
       warn(`the queue "${name}" has a single active consumer, so its workers do not share it`);
     }
-    return false;
+    return { isNew: false, declaration: reading.declaration };
   }
 
   /** A queue cannot be read from its end, but that is also its start while it is empty. */
@@ -89,7 +94,7 @@ export function amqpSource(settings: SourceSettings): Source {
   ): Promise<Subscription<AmqpDelivery>> {
     const { roster = alone, defaultGroup, warn } = context;
     const ordered = settings.ordered ?? context.ordered ?? false;
-    const isNew = await prepareQueue(link, ordered, context);
+    const { isNew, declaration } = await prepareQueue(link, ordered, context);
     for (const address of connector.addresses) {
       await roster.claim(
         `the RabbitMQ queue "${name}" in "${connector.virtualHost}" at ${address}`,
@@ -102,7 +107,8 @@ export function amqpSource(settings: SourceSettings): Source {
       settings.group ?? defaultGroup,
       async () => isNew || holdsNothing(gauge),
     );
-    const consume = (): Promise<void> => subscription.consumeAlone(prefetch);
+    const consume = (untilCounted: UntilCounted): Promise<void> =>
+      subscription.consumeAlone(prefetch, keepsOrderItself(declaration) ? undefined : untilCounted);
     if (ordered) await subscription.standBy({ connector, roster, warn, isNew, consume });
     else await subscription.consume(prefetch).then(() => roster.report('active'));
     return subscription;

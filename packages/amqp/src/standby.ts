@@ -11,6 +11,14 @@ const TURN_POLL_MS = 1000;
 const ROLE_WAIT_MS = 5000;
 /** How long a queue may give no counts, or stand still, before an operator should hear of it. */
 const PATIENCE_MS = 30_000;
+const JOIN_GRACE_MS = 1000;
+
+/** Resolves when the queue counts only the worker's `own` consumers, and `isReady` agrees. */
+export type UntilCounted = (own: number, isReady?: (counts: Counts) => boolean) => Promise<void>;
+
+export function overtaken(queue: string): Error {
+  return new Error(`another consumer has joined the queue "${queue}"`);
+}
 
 export interface StandbyOptions {
   readonly queue: string;
@@ -22,7 +30,7 @@ export interface StandbyOptions {
   /** A queue that was only just created has had no consumer. */
   readonly isNew: boolean;
   /** Rejects if a consumer that takes no turns has come in since the last look. */
-  consume(): Promise<void>;
+  consume(untilCounted: UntilCounted): Promise<void>;
 }
 
 export class Standby {
@@ -36,6 +44,7 @@ export class Standby {
   #movedAt = performance.now();
   #ready = 0;
   #isActive = false;
+  #consuming: Promise<void> | undefined;
 
   constructor(options: StandbyOptions) {
     const { queue, connector } = options;
@@ -52,6 +61,12 @@ export class Standby {
     const running = this.#run();
     running.catch((error: Error) => this.#options.link.fail(error));
     await Promise.race([running, this.#reported.wait(AbortSignal.timeout(ROLE_WAIT_MS))]);
+  }
+
+  /** Gives a join that is under way a moment to finish. Never rejects. */
+  async joined(): Promise<void> {
+    const grace = sleep(JOIN_GRACE_MS, undefined, { ref: false });
+    await Promise.race([this.#consuming?.catch(() => undefined), grace]);
   }
 
   /** Whether this worker waits for a consumer that no live worker answers for, such as its own last. */
@@ -89,11 +104,27 @@ export class Standby {
       : trustBlank && (await roster.takeTurn(this.#reading));
     if (isFree) {
       this.#isActive = true;
-      await consume();
+      this.#consuming = consume((own, isReady) => this.#untilCounted(own, isReady));
+      await this.#consuming;
       this.#report('active');
     }
     await roster.endTurn(this.#joining);
     return isFree;
+  }
+
+  /** Outwaits a dead consumer. One that is emptying the queue is alive, and is given way to. */
+  async #untilCounted(own: number, isReady = (_: Counts): boolean => true): Promise<void> {
+    const { gauge, queue } = this.#options;
+    const since = performance.now();
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, POLL_MS)) {
+      await sleep(pauseMs);
+      const counts = await gauge.read();
+      if (counts?.consumers === own && isReady(counts)) return;
+      if (counts?.consumers === own) continue;
+      const isMoving = counts && (counts.ready === 0 || counts.ready < this.#ready);
+      if (isMoving && performance.now() - since > PATIENCE_MS) throw overtaken(queue);
+      if (pauseMs === POLL_MS) this.#watch(counts);
+    }
   }
 
   #report(role: Role): void {

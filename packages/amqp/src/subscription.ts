@@ -6,7 +6,7 @@ import { Gauge } from './gauge.js';
 import type { Link } from './link.js';
 import { type AmqpDelivery, toDelivery } from './message.js';
 import { ReadValve } from './socket.js';
-import { Standby, type StandbyOptions } from './standby.js';
+import { overtaken, Standby, type StandbyOptions, type UntilCounted } from './standby.js';
 
 const MAX_HELD_BYTES = 64 * 1024 * 1024;
 const IN_TRANSIT_MS = 100;
@@ -17,7 +17,7 @@ const MAX_LOOKS = 10;
 export class AmqpSubscription implements Subscription<AmqpDelivery> {
   readonly gauge: Gauge;
   readonly #link: Link;
-  readonly #channel: Channel;
+  #channel!: Channel;
   readonly #queue: string;
   readonly #valve: ReadValve;
   readonly #mailbox = new Mailbox<AmqpDelivery>();
@@ -29,11 +29,10 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
 
   constructor(link: Link, channel: Channel, queue: string) {
     this.#link = link;
-    this.#channel = channel;
     this.#queue = queue;
     this.gauge = new Gauge(channel, queue);
     this.#valve = new ReadValve(link.socket, MAX_HELD_BYTES);
-    link.dependOn(channel, (error) => this.#mailbox.fail(explain(error, queue)));
+    this.#use(channel);
   }
 
   /** Consumes once no one else does. */
@@ -49,16 +48,19 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   }
 
   /** Hands nothing on until it has seen that no other consumer came in first, with earlier messages. */
-  async consumeAlone(prefetch: number): Promise<void> {
-    this.#withheld = [];
+  async consumeAlone(prefetch: number, untilCounted?: UntilCounted): Promise<void> {
+    const withheld: AmqpDelivery[] = [];
+    this.#withheld = withheld;
+    const scout = untilCounted && (await this.#scout(withheld, untilCounted));
     await this.consume(prefetch);
     const checked = this.gauge.read().then((counts) => {
-      if (counts && counts.consumers > 1)
-        throw new Error(`another consumer has joined the queue "${this.#queue}"`);
+      // A cancelled consumer counts for as long as it holds a message.
+      const own = scout?.isHolding ? 2 : 1;
+      if (counts && counts.consumers > own) throw overtaken(this.#queue);
     });
     checked.catch((error: Error) => this.#link.fail(error));
     await this.#valve.unlessShut(() => checked);
-    for (const delivery of this.#withheld) this.#mailbox.push(delivery);
+    for (const delivery of withheld) this.#mailbox.push(delivery);
     this.#withheld = undefined;
   }
 
@@ -88,19 +90,63 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
   }
 
   /** Does not cancel first: a standby would then start ahead of the messages that are given back. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    // The scout's message, given back by itself, would go behind the rest of those that were.
+    await this.#standby?.joined();
     this.#link.fail(new Error('the subscription is closed'));
     this.#valve.release(Infinity);
     return this.#link.close();
   }
 
-  #accept(message: ConsumeMessage | null): void {
+  /**
+   * During an election a quorum queue can count no consumer while a dead one still holds messages.
+   * Consuming goes through the queue's log, so the counts after it are true. This consumes just one
+   * message, since only that can be put in its place: one that was given back is the head, and a
+   * fresh one belongs behind whatever was given back, which is where returning it puts it.
+   */
+  async #scout(
+    withheld: AmqpDelivery[],
+    untilCounted: UntilCounted,
+  ): Promise<{ isHolding: boolean }> {
+    const scout = { isHolding: false };
+    let first: ConsumeMessage | undefined;
+    const accept = (message: ConsumeMessage | null): void => {
+      first = message ?? undefined;
+      scout.isHolding = true;
+      // With no mark it cannot shut the valve, which answers have yet to pass.
+      this.#accept(message, 0);
+    };
+    await this.#channel.prefetch(1);
+    // RabbitMQ 3.13 gives a lost channel's messages back in the order of its consumers' tags.
+    await this.#channel.consume(this.#queue, accept, { consumerTag: 'acklast-scout' });
+    await untilCounted(1, ({ ready }) => ready === 0 || scout.isHolding);
+    if (!first || first.fields.redelivered) {
+      await this.#channel.cancel('acklast-scout');
+      return scout;
+    }
+    // A nack would send it to the far end of a queue that has no delivery limit.
+    const spent = this.#channel;
+    this.#use(await this.#link.model.createChannel());
+    await spent.close();
+    this.#held -= withheld.splice(0).length;
+    this.#valve.release(this.#valve.hold());
+    await untilCounted(0);
+    return { isHolding: false };
+  }
+
+  #use(channel: Channel): void {
+    this.#channel = channel;
+    this.gauge.channel = channel;
+    this.#link.dependOn(channel, (error) => this.#mailbox.fail(explain(error, this.#queue)));
+  }
+
+  #accept(message: ConsumeMessage | null, mark = this.#valve.hold()): void {
     if (this.#link.failure) return;
     if (message === null) {
       this.#link.fail(new Error(`RabbitMQ cancelled the consumer of the queue "${this.#queue}"`));
       return;
     }
-    (this.#withheld ?? this.#mailbox).push(toDelivery(message, this, this.#valve.hold()));
+    (this.#withheld ?? this.#mailbox).push(toDelivery(message, this, mark));
     this.#held += 1;
   }
 

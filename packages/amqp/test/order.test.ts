@@ -1,5 +1,6 @@
 import { StoreError } from '@acklast/core';
 import { waitFor } from '@acklast/servers';
+import { connect } from 'amqplib';
 import { describe, expect, test } from 'vitest';
 import { loneRoster } from '../src/roster.js';
 import {
@@ -62,19 +63,53 @@ test.each([0, 50])('of workers that start together on %d messages, one consumes'
   await expect.poll(consumers, { timeout: 30_000 }).toBe(1);
 });
 
-test('a worker that is overtaken as it joins hands on nothing from behind the other', async () => {
-  const { settings, channel, name } = await newQueue();
-  // The turn is asked for after the worker's last look at an empty queue.
-  async function takeTurn(turn: string) {
-    if (!turn.includes('reading')) return true;
-    await channel.prefetch(5);
-    await channel.consume(name, () => {});
-    await publish(settings, numbers(2000));
-    return true;
+test.each([
+  { held: 5, behind: 0 },
+  { held: 5, behind: 1, declared: formerPlain },
+  { held: 15, behind: 10 },
+  { held: 20, behind: 80 },
+  { held: 20, behind: 80, declared: formerPlain },
+])(
+  'a consumer that went uncounted, with $held held and $behind behind, is not overtaken',
+  async ({ held, behind, declared }) => {
+    const { settings, url, name, consumers, channel: admin } = await newQueue();
+    if (declared) await admin.assertQueue(name, { arguments: declared });
+    const all = numbers(held + behind);
+    const other = await connect(url);
+    // The turn is asked for after the worker's last look at an empty queue.
+    async function takeTurn(turn: string) {
+      if (!turn.includes('reading') || (await consumers()) > 0) return true;
+      const channel = await other.createChannel();
+      await channel.prefetch(held);
+      await channel.consume(name, () => {});
+      await publish(settings, all);
+      return true;
+    }
+    const roster = { ...loneRoster(), takeTurn };
+    const { take, acknowledge } = await subscribe(
+      { ...settings, prefetch: 20 },
+      { ordered: true, roster },
+    );
+    await other.close();
+    for (const text of all) {
+      const taken = await take(1);
+      expect(textsOf(taken)).toEqual([text]);
+      await acknowledge(taken);
+    }
+  },
+);
+
+test('workers that each stop with nothing settled leave the queue in order', async () => {
+  const { settings } = await newQueue();
+  await publish(settings, numbers(100));
+  for (let round = 0; round < 4; round++) {
+    const { take, subscription } = await subscribe(
+      { ...settings, prefetch: 20 },
+      { ordered: true },
+    );
+    expect(textsOf(await take(20))).toEqual(numbers(20));
+    await subscription.close();
   }
-  const joining = subscribe(settings, { ordered: true, roster: { ...loneRoster(), takeTurn } });
-  const taken = joining.then(async ({ take }) => textsOf(await take(1)));
-  await expect(taken).rejects.toThrow('another consumer has joined');
 });
 
 test('an ordered worker starts on more than it may hold', async () => {

@@ -121,8 +121,6 @@ describe.each([versions.amqp, oldestVersions.amqp])('three nodes of RabbitMQ %s'
     await Promise.all([witness.subscription.close(), standby.subscription.close()]);
 
     await Promise.all([a.start(), b.start()]);
-    // A worker that joins before the election is over can overtake; docs/rabbitmq.md has that limit.
-    await cluster.healthy();
     expect(await drain(await join({ ...queue, url: cluster.url }), 100)).toEqual(numbers(100));
   });
 });
