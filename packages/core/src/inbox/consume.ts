@@ -35,7 +35,7 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   const { source, defaultGroup, ordered, inbox, clock, observe, stop } = options;
   const warn: SourceContext['warn'] = (message, details) =>
     observe({ type: 'warning', message, details });
-  const settler = new Settler(inbox, { clock, observe, overlaps: true });
+  const settler = new Settler(inbox, { clock, observe, overlaps: inbox.overlaps ?? true });
   const backoff = new Backoff(clock);
 
   /** Aborts `broken`, with the reason, if the subscription ended before its work did. */

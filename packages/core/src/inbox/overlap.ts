@@ -72,8 +72,8 @@ const MAX_WRONG_SHARE = 0.2;
 
 /** Expects a message to be applied, unless the last with the same content was refused. */
 export class Expectations {
-  /** Whether the last batch went mostly as expected. */
-  areGood = true;
+  /** Whether the last batch committed whole, and mostly as expected. */
+  areGood = false;
   readonly #refusals = new Map<string, Refused>();
   #characters = 0;
 

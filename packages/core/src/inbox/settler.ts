@@ -38,7 +38,6 @@ export class Settler<V> {
   readonly #expectations = new Expectations();
   /** Begun behind the batch that was last returned. */
   #ahead: Flight<V> | undefined;
-  #wentWell = false;
 
   constructor(inbox: Inbox<V>, options: SettlerOptions) {
     this.#inbox = inbox;
@@ -61,7 +60,9 @@ export class Settler<V> {
       observe({ type: 'settling', size: entries.length });
       const flight = this.#ahead ?? new Flight(this.#inbox, entries, waiting, clock.now());
       flight.release(true);
-      this.#ahead = this.#wentWell ? await this.#beginBehind(flight, waiting) : undefined;
+      this.#ahead = this.#expectations.areGood
+        ? await this.#beginBehind(flight, waiting)
+        : undefined;
       let batch: BatchResult;
       try {
         batch = await flight.result;
@@ -72,10 +73,7 @@ export class Settler<V> {
       }
       observe({ type: 'settled', batch, durationMs: clock.now() - flight.startedAt });
       if (batch.count < entries.length) await this.dropAhead();
-      else if (overlaps) {
-        this.#expectations.learn(entries, batch.results);
-        this.#wentWell = this.#expectations.areGood;
-      }
+      else if (overlaps) this.#expectations.learn(entries, batch.results);
       this.#lostRaces = 0;
       this.#resize(entries.length, batch);
       if (batch.count > 0 || entries.length === 0 || (batch.blocked && impatient)) {
@@ -106,7 +104,7 @@ export class Settler<V> {
   async dropAhead(): Promise<void> {
     const ahead = this.#ahead;
     this.#ahead = undefined;
-    this.#wentWell = false;
+    this.#expectations.areGood = false;
     ahead?.release(false);
     await ahead?.result.catch(() => undefined);
   }

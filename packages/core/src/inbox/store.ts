@@ -90,6 +90,8 @@ export interface BatchLimits {
 /** A handler joined to its store: all that the consume loop needs. */
 export interface Inbox<V = unknown> {
   readonly limits: BatchLimits;
+  /** Whether a batch may begin while the one before it is open. Default: true. */
+  readonly overlaps?: boolean;
   /** One entry for each delivery, in order. Never throws. Once `signal` aborts, drop the entries. */
   decode(deliveries: readonly Delivery[], signal?: AbortSignal): Entry<V>[] | Promise<Entry<V>[]>;
   /**

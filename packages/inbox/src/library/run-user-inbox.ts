@@ -44,7 +44,8 @@ export async function runUserInbox<M>(
     ? atMostAtOnce(parts.handling, concurrency + 1)
     : parts.handling;
   // Beside the stored messages' calls and two open batches, lease renewals need a connection.
-  const mayOverlap = connections >= concurrency + 3;
+  // Storing expects other results than a batch that begins ahead would mark.
+  const overlaps = !settings.storeFirst && connections >= concurrency + 3;
   const changed = new Wakeup();
   const observe: Observer = (observation) => {
     if (observation.type === 'settled' && observation.batch.stored > 0) changed.notify();
@@ -60,13 +61,10 @@ export async function runUserInbox<M>(
       inbox.settle(
         await attempts.begin(entries, overlap?.before?.fresh?.messages),
         waiting,
-        mayOverlap ? overlap : undefined,
+        overlap,
       );
-    // Storing expects other results than a batch that begins ahead would mark.
-    const settle: Inbox<M>['settle'] = settings.storeFirst
-      ? (entries) => arriving.settle(entries)
-      : noted;
-    return { ...arriving, decode: patiently(decode, settings), settle };
+    const settle = settings.storeFirst ? arriving.settle : noted;
+    return { ...arriving, overlaps, decode: patiently(decode, settings), settle };
   }
   const stored = { ...parts, inbox: handling, abandon: controls.abandon, changed };
   // Retries run beside the source's batches, so each has a note of its own.

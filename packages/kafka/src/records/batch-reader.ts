@@ -191,10 +191,8 @@ export class RecordReader {
   }
 
   #text(): string | null {
-    const size = this.#varint();
-    if (size < 0) return null;
-    this.at += size;
-    return this.records.toString(undefined, this.at - size, this.at);
+    const size = this.skipBytes();
+    return size < 0 ? null : this.records.toString(undefined, this.at - size, this.at);
   }
 
   /** Returns their number, which is below 0 for none. */
