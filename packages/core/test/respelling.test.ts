@@ -12,11 +12,24 @@ const name = fc.oneof(
 );
 const units = fc.integer({ min: 1, max: 2 ** 31 - 1 });
 const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined });
-const line = fc.record({ sku: name, units, location: optional(name) });
+const line = fc.record({
+  sku: name,
+  units,
+  location: optional(fc.oneof(name, fc.constant('default'))),
+});
 const body = fc.oneof(line, fc.record({ lines: fc.array(line, { minLength: 1, maxLength: 3 }) }));
 const of = (type, fields, rest) =>
   fc
-    .tuple(fc.record({ eventId: name, type: fc.constant(type), ...fields }), rest)
+    .tuple(
+      fc.record({
+        eventId: name,
+        type: fc.constant(type),
+        ref: optional(name),
+        note: optional(name),
+        ...fields,
+      }),
+      rest,
+    )
     .map(([a, b]) => ({ ...a, ...b }));
 const event = fc.oneof(
   ...[undefined, 'reserve', 'adjust'].map((type) => of(type, {}, body)),
@@ -24,6 +37,8 @@ const event = fc.oneof(
   ...['confirm', 'release'].map((type) =>
     of(type, { holdId: name }, fc.oneof(body, fc.constant({}))),
   ),
+  of('amend', { holdId: name, ttlSeconds: optional(units) }, body),
+  of('floor', {}, line),
   of('count', { expected: fc.oneof(fc.integer(), fc.constant('any')) }, line),
 );
 
@@ -62,7 +77,17 @@ function effectOf(text, key?) {
     key,
   });
   const event = Object.fromEntries(FIELDS.slice(0, 4).map((field) => [field, value?.[field]]));
-  return { kind, id, content, event, lines: value?.lines.map((line) => ({ ...line })), reason };
+  const { remarks, atDefault } = value ?? {};
+  return {
+    kind,
+    id,
+    content,
+    event,
+    remarks,
+    atDefault,
+    lines: value?.lines.map(({ remarks, ...line }) => line),
+    reason,
+  };
 }
 
 test('respelling an event never changes its effect', () => {
@@ -143,14 +168,17 @@ test('the short cut for plain events agrees with the long way', () => {
     }),
   );
   let shortCuts = 0;
-  const agree = (eventId, head, body, key) => {
-    const text = JSON.stringify({ eventId, ...head, ...body });
+  const agree = (eventId, head, body, key, ref) => {
+    const text = JSON.stringify({ eventId, ...head, ...body, ref });
     if (readPlain(JSON.parse(text))) shortCuts++;
     expect(effectOf(text, key)).toEqual(
-      effectOf(JSON.stringify({ ...JSON.parse(text), note: 'never read' }), key),
+      effectOf(JSON.stringify({ ...JSON.parse(text), meta: 'never read' }), key),
     );
   };
   const keys = fc.constantFrom(undefined, null, 'A');
-  fc.assert(fc.property(mostly(name), head, anyBody, keys, agree), { ...SEEDED, numRuns: 6000 });
+  fc.assert(fc.property(mostly(name), head, anyBody, keys, optional(mostly(name)), agree), {
+    ...SEEDED,
+    numRuns: 6000,
+  });
   expect(shortCuts).toBeGreaterThan(1000);
 });

@@ -6,7 +6,7 @@ export type Observation =
   | { readonly type: 'subscribed'; readonly source: string }
   /** Only where one worker reads at a time. It holds until the next, or the subscription's end. */
   | { readonly type: 'role'; readonly role: Role }
-  /** A transaction is starting. A `settled` or a `fault` follows. */
+  /** A transaction that no caller waits for is starting. A `settled` or a `fault` follows. */
   | { readonly type: 'settling'; readonly size: number }
   | { readonly type: 'settled'; readonly batch: BatchResult; readonly durationMs: number }
   | { readonly type: 'relayed'; readonly count: number }

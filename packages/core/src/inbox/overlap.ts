@@ -105,7 +105,7 @@ export class Expectations {
 }
 
 export function isSame(expected: Applied | Refused, result: Result | undefined): boolean {
-  if (expected.kind === 'applied' || result?.kind !== 'refused')
-    return expected.kind === result?.kind;
-  return expected.reason === result.reason && expected.detail === result.detail;
+  if (result === expected) return true;
+  if (result?.kind !== expected.kind || result.detail !== expected.detail) return false;
+  return result.kind === 'applied' || result.reason === (expected as Refused).reason;
 }

@@ -1,10 +1,17 @@
 import type { Parked } from './message.js';
 
-export interface Applied {
-  readonly kind: 'applied';
+interface Final {
+  /** For a caller that waits. It is not kept. */
+  readonly reply?: unknown;
 }
 
-export interface Refused {
+export interface Applied extends Final {
+  readonly kind: 'applied';
+  /** JSON. */
+  readonly detail?: string | undefined;
+}
+
+export interface Refused extends Final {
   readonly kind: 'refused';
   readonly reason: string;
   /** JSON. */

@@ -43,7 +43,7 @@ export async function settleIn<V, Tx extends InboxTransaction>(
   await (expected ? correct(tx, messages, expected, handled) : tx.mark(messages, handled));
   const message = messages[handled.length];
   const blocked = message && wait && { message, ...wait };
-  if (blocked && !message.retry) await tx.noteBlocked(blocked);
+  if (blocked && !message.retry && !message.caller) await tx.noteBlocked(blocked);
   const { applied, refused, duplicate: duplicates, stored } = tally;
   const counts = { count: results.length, applied, refused, duplicates, stored };
   return { ...counts, parked, results, blocked, published: !tx.outbox.isEmpty };

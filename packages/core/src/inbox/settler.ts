@@ -57,7 +57,7 @@ export class Settler<V> {
     const { clock, observe, impatient, overlaps } = this.#options;
     while (!abandon.aborted) {
       const entries = this.#ahead?.entries ?? this.#cut(waiting);
-      observe({ type: 'settling', size: entries.length });
+      if (!impatient) observe({ type: 'settling', size: entries.length });
       const flight = this.#ahead ?? new Flight(this.#inbox, entries, waiting, clock.now());
       flight.release(true);
       this.#ahead = this.#expectations.areGood

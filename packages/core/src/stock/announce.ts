@@ -9,37 +9,51 @@ const MAX_OUTCOME_BYTES = 512 * 1024;
 
 export type OutcomeFacts = Omit<Outcome, 'outcomeId' | 'balances' | 'detailOmitted'>;
 
-/** Writes an outcome to the outbox, with the balances moved since the last one. */
+/** An outcome's fields as JSON, less its ID and its braces, with the balances moved since the last one. */
+export function describeOutcome(facts: OutcomeFacts, stock?: LoadedStock): string {
+  const { eventId, type, holdId, outcome, expiresAt } = facts;
+  // The usual fields are written by hand, in a third of the time.
+  let json = `"eventId":${jsonString(eventId)}`;
+  if (type) json += `,"type":"${type}"`;
+  if (holdId !== undefined) json += `,"holdId":${jsonString(holdId)}`;
+  json += `,"outcome":"${outcome}"`;
+  if (expiresAt !== undefined) json += `,"expiresAt":${expiresAt && `"${expiresAt}"`}`;
+  if (outcome !== 'applied' || facts.late || facts.shortfall || facts.lines)
+    json += particularsOf(facts);
+  if (stock?.touched) json += `,"balances":[${stock.touched.splice(0).map(balanceJson).join()}]`;
+  return json;
+}
+
+/** Writes an outcome to the outbox. `fields` is what `describeOutcome` made of it. */
 export function announce(
   outbox: OutboxWriter,
   facts: OutcomeFacts,
-  stock?: LoadedStock,
+  fields: string,
   trace?: TraceContext,
 ): void {
   const outcomeId = outbox.nextId();
-  const { eventId, type, holdId, outcome } = facts;
-  // The fields that every outcome has are written by hand, in a third of the time.
-  let payload = `{"outcomeId":"${outcomeId}","eventId":${jsonString(eventId)}`;
-  if (type) payload += `,"type":"${type}"`;
-  if (holdId !== undefined) payload += `,"holdId":${jsonString(holdId)}`;
-  payload += `,"outcome":"${outcome}"`;
-  if (outcome !== 'applied' || facts.late || facts.shortfall) payload += particularsOf(facts);
-  payload += stock?.touched
-    ? `,"balances":[${stock.touched.splice(0).map(balanceJson).join()}]}`
-    : '}';
+  let payload = `{"outcomeId":"${outcomeId}",${fields}}`;
   if (payload.length * 3 > MAX_OUTCOME_BYTES && byteLength(payload) > MAX_OUTCOME_BYTES) {
-    const { short, shortfall, ...brief } = facts;
+    const { short, shortfall, lines, ...brief } = facts;
     payload = JSON.stringify({ outcomeId, ...brief, detailOmitted: true } satisfies Outcome);
   }
   outbox.add({ id: outcomeId, key: facts.holdId ?? facts.eventId, payload, trace });
 }
 
-function particularsOf({ eventId, type, holdId, outcome, ...rest }: OutcomeFacts): string {
+function particularsOf({
+  eventId,
+  type,
+  holdId,
+  outcome,
+  expiresAt,
+  ...rest
+}: OutcomeFacts): string {
   const fields = JSON.stringify(rest).slice(1, -1);
   return fields && `,${fields}`;
 }
 
-function balanceJson({ sku, location, onHand, held, version }: Balance): string {
+function balanceJson({ sku, location, onHand, held, version, floor }: Balance): string {
   const place = `"sku":${jsonString(sku)},"location":${jsonString(location)}`;
-  return `{${place},"onHand":${onHand},"held":${held},"available":${onHand - held},"version":${version}}`;
+  const rest = `"available":${onHand - held},"version":${version}${floor ? `,"floor":${floor}` : ''}`;
+  return `{${place},"onHand":${onHand},"held":${held},${rest}}`;
 }

@@ -23,24 +23,25 @@ export interface Place {
 
 /** Whether the event, or its line, has any use for this field. */
 export function hasUseFor(field: Field, { event, line }: Place): boolean {
-  if (line) return field === 'location';
-  const onHold = event.type === 'confirm' || event.type === 'release';
+  const { type = 'reserve' } = event;
+  const setsHold = type === 'hold' || type === 'amend';
+  const onHold = type === 'confirm' || type === 'release' || type === 'amend';
+  if (field === 'locations' && !setsHold && type !== 'reserve') return false;
+  if (line) return field === 'location' || field === 'locations';
   switch (field) {
     case 'holdId':
-      return onHold || event.type === 'hold';
+      return onHold || setsHold;
     case 'ttlSeconds':
-      return event.type === 'hold';
+      return setsHold;
     case 'expected':
-      return event.type === 'count';
+      return type === 'count';
     case 'lines':
-      return event.type !== 'count';
+      return type !== 'count' && type !== 'floor';
     default:
       return !(onHold && isLineless(event));
   }
 }
 
-/** A producer's own remarks, whatever they say. */
-const NEVER_READ = new Set(['meta', 'note', 'ref']);
 /** Taken for a sale, such an event would move stock the wrong way. */
 const NOT_A_SALE = /^(return|receipt|restock|refund|adjustment|cancel|cancell?ation|stocktake)$/;
 /** The name of an event's class, such as `Shop.GoodsReceivedEvent`. */
@@ -54,7 +55,7 @@ const OF_A_LINE: readonly Resembled[] = ['sku', 'units', 'location', 'lines'];
 export function doubtAbout(name: string, value: unknown, place: Place): Resembled | undefined {
   const { event, line, aliases } = place;
   const folded = fold(name);
-  if (NEVER_READ.has(folded) || aliases.get(folded) === 'nothing') return undefined;
+  if (folded === 'meta' || aliases.get(folded) === 'nothing') return undefined;
   const { field, isSynonym } = likenessOf(name) ?? {};
   // `"isReturn": true` says what `"type": "return"` does.
   const said = value === true ? folded.replace(/^is/, '') : value;
@@ -101,14 +102,15 @@ function stated(field: Field, { event, line }: Place): unknown {
   const given = (line ?? event)[field];
   if (field === 'type') return given ?? 'reserve';
   if (field !== 'location' || (!line && event.lines)) return given;
-  return given ?? event.location ?? DEFAULT_LOCATION;
+  return given ?? event.location ?? line?.locations ?? event.locations ?? DEFAULT_LOCATION;
 }
 
 function isLeftOpen(field: Resembled, { event, line }: Place): boolean {
   const fields = line ?? event;
   if (fields[field] !== undefined) return false;
-  if (field === 'location') return event.location === undefined;
-  if (field === 'ttlSeconds') return event.type === 'hold';
+  if (field === 'location')
+    return (event.location ?? event.locations ?? fields.locations) === undefined;
+  if (field === 'ttlSeconds') return event.type === 'hold' || event.type === 'amend';
   if (field === 'lines') return isLineless(fields);
   return field === 'type' || field === 'eventId' || fields.lines === undefined;
 }

@@ -7,17 +7,43 @@ export interface Line {
   readonly sku: string;
   readonly location: string;
   readonly units: number;
+  /** Set if the sender gave several locations: this line at each of them, in the sender's order. */
+  readonly choices?: readonly Line[] | undefined;
+}
+
+/** Kept with an event's movements, and no part of its content. */
+export interface Remarks {
+  readonly ref?: string | undefined;
+  readonly note?: string | undefined;
 }
 
 /** Lines are summed per stock row and sorted. A confirm or release with none takes the whole hold. */
-export type StockEvent = { readonly lines: readonly Line[] } & (
+export type StockEvent = {
+  readonly lines: readonly Line[];
+  readonly remarks?: Remarks | undefined;
+} & (
   | { readonly type: 'reserve' }
   | { readonly type: 'adjust' }
+  | { readonly type: 'floor' }
   | { readonly type: 'hold'; readonly holdId: string; readonly ttlSeconds: number | null }
-  | { readonly type: 'confirm'; readonly holdId: string }
-  | { readonly type: 'release'; readonly holdId: string }
-  | { readonly type: 'count'; readonly expected: number | null }
+  /** What it leaves out stays as it is. */
+  | {
+      readonly type: 'amend';
+      readonly holdId: string;
+      readonly ttlSeconds: number | null | undefined;
+    }
+  | Drawing
+  /** `asOf` is in milliseconds since 1970. */
+  | { readonly type: 'count'; readonly expected: number | null; readonly asOf?: number | undefined }
 );
+
+export interface Drawing {
+  readonly type: 'confirm' | 'release';
+  readonly holdId: string;
+  readonly lines: readonly Line[];
+  /** The SKUs whose lines name the default location. Other lines there name none. */
+  readonly atDefault?: ReadonlySet<string> | undefined;
+}
 
 export interface LineInput {
   readonly sku: string;
@@ -34,14 +60,38 @@ export function toLine({ sku, location = DEFAULT_LOCATION, units }: LineInput): 
   return { key: rowKey(sku, location), sku, location, units };
 }
 
+export function toChoice(line: LineInput, locations: readonly string[]): Line {
+  const choices = [...new Set(locations)].map((location) => toLine({ ...line, location }));
+  const first = choices[0] as Line;
+  if (choices.length === 1) return first;
+  return { ...first, key: [line.sku, '', ...choices.map(locationOf)].join('\0'), choices };
+}
+
+function locationOf({ location }: Line): string {
+  return location;
+}
+
+/** How many stock rows deciding it may need, not counting its hold's. */
+export function rowCount({ lines }: StockEvent): number {
+  let count = 0;
+  for (const { choices } of lines) count += choices?.length ?? 1;
+  return count;
+}
+
+/** How much of a batch's room an event takes for each of its movements. */
+export function weightOfRemarks({ remarks }: StockEvent): number {
+  return remarks ? 1 + (((remarks.ref?.length ?? 0) + (remarks.note?.length ?? 0)) >> 6) : 1;
+}
+
 export function byRow(lines: readonly Line[]): Map<string, Line> {
   const rows = new Map<string, Line>();
   for (const line of lines) rows.set(line.key, line);
   return rows;
 }
 
-export function withUnits({ key, sku, location }: Line, units: number): Line {
-  return { key, sku, location, units };
+export function withUnits({ key, sku, location, choices }: Line, units: number): Line {
+  if (!choices) return { key, sku, location, units };
+  return { key, sku, location, units, choices: choices.map((each) => withUnits(each, units)) };
 }
 
 /** Sorts `lines` in place. */
@@ -56,8 +106,9 @@ export function sumLines(lines: Line[]): Line[] {
   return summed;
 }
 
-function lineJson({ sku, location, units }: Line): string {
-  const at = location === DEFAULT_LOCATION ? '' : `,"location":${jsonString(location)}`;
+function lineJson({ sku, location, units, choices }: Line): string {
+  let at = location === DEFAULT_LOCATION ? '' : `,"location":${jsonString(location)}`;
+  if (choices) at = `,"locations":${JSON.stringify(choices.map(locationOf))}`;
   return `{"sku":${jsonString(sku)}${at},"units":${units}}`;
 }
 
@@ -77,9 +128,12 @@ export function contentOf(event: StockEvent, asFirstReleased = false): string {
   const word = (text: string): string => (asFirstReleased ? 'null' : `"${text}"`);
   let head = `{"type":"${type}"`;
   if ('holdId' in event) head += `,"holdId":${jsonString(event.holdId)}`;
-  if (type === 'hold' && event.ttlSeconds !== DEFAULT_TTL_SECONDS) {
+  const unsaid = type === 'hold' ? DEFAULT_TTL_SECONDS : undefined;
+  if ('ttlSeconds' in event && event.ttlSeconds !== unsaid) {
     head += `,"ttlSeconds":${event.ttlSeconds ?? word('never')}`;
   }
   if (type === 'count') head += `,"expected":${event.expected ?? word('any')}`;
+  if (type === 'count' && event.asOf !== undefined)
+    head += `,"asOf":"${new Date(event.asOf).toISOString()}"`;
   return [head, body ? `,${body.slice(1)}` : '}'].join('');
 }

@@ -1,9 +1,9 @@
 import type { Entry, Message } from '../inbox/message.js';
-import { APPLIED, type Handled } from '../inbox/result.js';
+import { APPLIED, type Applied, type Handled, type Refused } from '../inbox/result.js';
 import type { BatchLimits, HandledBatch, Handler, InboxTransaction } from '../inbox/store.js';
-import { announce } from './announce.js';
+import { announce, describeOutcome, type OutcomeFacts } from './announce.js';
 import { decide, type RefusalPolicy } from './decide.js';
-import type { StockEvent } from './event.js';
+import { type StockEvent, weightOfRemarks } from './event.js';
 import { expire } from './holds.js';
 import type { LoadedStock } from './loaded-stock.js';
 import type { EventOutcome } from './outcome.js';
@@ -42,6 +42,7 @@ export function stockHandler(
       stock.hasStock ||= bringsItsOwnStock(waiting);
       if (tx.outbox.hasDestination) stock.touched = [];
       expireHolds(stock, tx);
+      if (messages.some(({ caller }) => caller)) stock.touched = [];
       // No event is decided while an expired hold still counts against available.
       const handled = moreDue ? { results: [] } : decideAll(stock, messages, tx, policy);
       tx.save(stock);
@@ -56,7 +57,7 @@ export function stockHandler(
         reason,
         detail: detail.slice(0, 2000),
       } as const;
-      announce(outbox, facts, undefined, delivery.trace);
+      announce(outbox, facts, describeOutcome(facts), delivery.trace);
     },
   };
 }
@@ -84,7 +85,8 @@ function expireHolds(stock: LoadedStock, { outbox }: StockTransaction): void {
   for (const hold of stock.holds.values()) {
     const eventId = expire(stock, hold);
     if (eventId === undefined || !outbox.hasDestination) continue;
-    announce(outbox, { eventId, outcome: 'expired', type: 'hold', holdId: hold.holdId }, stock);
+    const facts = { eventId, outcome: 'expired', type: 'hold', holdId: hold.holdId } as const;
+    announce(outbox, facts, describeOutcome(facts, stock));
   }
 }
 
@@ -99,11 +101,17 @@ function decideAll(
 ): HandledBatch {
   const results: Handled[] = [];
   let linesLeft = STOCK_BATCH_LIMITS.weight;
-  for (const { id, value: event, delivery } of messages) {
-    // A whole-hold confirm or release only shows its weight here.
+  for (const { id, value: event, delivery, caller } of messages) {
+    // An amend, or a confirm or release of a whole hold, only shows its weight here.
     if (linesLeft < 0) break;
     const holdId = 'holdId' in event ? event.holdId : undefined;
-    linesLeft -= event.lines.length || (stock.holds.get(holdId ?? '')?.lines.size ?? 0);
+    const count = event.lines.length;
+    const fromHold =
+      holdId === undefined || (count > 0 && event.type !== 'amend')
+        ? 0
+        : stock.holds.get(holdId)?.lines.size;
+    linesLeft -= (count + (fromHold ?? 0)) * weightOfRemarks(event);
+    if (event.remarks) stock.movements.remarks.set(id, event.remarks);
     const decided = decide(stock, id, event, policy);
     if (decided.outcome === 'wait') {
       return {
@@ -111,15 +119,41 @@ function decideAll(
         wait: { reason: decided.reason, advice: stock.hasStock ? RESTOCK : IMPORT },
       };
     }
-    results.push(resultOf(decided));
-    if (!outbox.hasDestination) continue;
-    announce(outbox, { eventId: id, type: event.type, holdId, ...decided }, stock, delivery.trace);
+    if (!stock.touched) {
+      results.push(resultOf(decided));
+      continue;
+    }
+    const expiresAt = decided.outcome === 'applied' ? expiryAfter(stock, event) : undefined;
+    const facts: OutcomeFacts = { eventId: id, type: event.type, holdId, expiresAt, ...decided };
+    const fields = describeOutcome(facts, stock);
+    if (outbox.hasDestination) announce(outbox, facts, fields, delivery.trace);
+    // A caller that sends again is told the deadline too.
+    results.push(
+      caller ? { ...resultOf(decided, expiresAt), reply: `{${fields}}` } : resultOf(decided),
+    );
   }
   return { results };
 }
 
-function resultOf(decided: EventOutcome): Handled {
-  if (decided.outcome === 'applied') return APPLIED;
+let lastExpiry = { deadline: 0, text: '' };
+
+function expiryAfter(stock: LoadedStock, event: StockEvent): string | null | undefined {
+  if (event.type !== 'hold' && event.type !== 'amend') return undefined;
+  const { deadline } = stock.hold(event.holdId);
+  // A batch's holds mostly share one deadline, and writing it costs as much as deciding.
+  if (deadline && deadline !== lastExpiry.deadline) {
+    lastExpiry = { deadline, text: new Date(deadline).toISOString() };
+  }
+  return deadline === null ? null : lastExpiry.text;
+}
+
+/** The detail is what the marker keeps, for the answer to a repeat. */
+function resultOf(decided: EventOutcome, expiresAt?: string | null): Applied | Refused {
+  if (decided.outcome === 'applied') {
+    const { lines } = decided;
+    if (!lines && expiresAt === undefined) return APPLIED;
+    return { kind: 'applied', detail: JSON.stringify({ expiresAt, lines }) };
+  }
   const { reason, short, onHand } = decided;
   const hasDetail = short !== undefined || onHand !== undefined;
   return {

@@ -1,21 +1,19 @@
-import { type Line, withUnits } from './event.js';
+import { shortage } from './cover.js';
+import { byRow, type Drawing, type Line, sumLines, withUnits } from './event.js';
 import type { Hold, HoldState, LoadedStock } from './loaded-stock.js';
-import { DONE, type EventOutcome, type Refusal, refuse, shortage, shortLine } from './outcome.js';
+import { DONE, type EventOutcome, type Refusal, refuse, shortLine } from './outcome.js';
+import { DEFAULT_LOCATION } from './schemas.js';
 
-export function confirm(
-  stock: LoadedStock,
-  id: string,
-  hold: Hold,
-  asked: readonly Line[],
-): EventOutcome {
+export function confirm(stock: LoadedStock, id: string, event: Drawing): EventOutcome {
+  const hold = stock.hold(event.holdId);
   if (hold.state === 'unseen') return refuse('unknown_hold');
   if (hold.state !== 'open' && hold.state !== 'expired') return refuse('hold_closed');
-  const excess = excessOver(hold, asked);
+  const taken = drawnBy(hold, event);
+  const excess = excessOver(hold, taken);
   if (excess) return excess;
 
   // An expired hold holds nothing, so its units are reserved afresh.
   const late = hold.state === 'expired';
-  const taken = orAll(hold, asked);
   const lacking = late && shortage(stock, taken);
   if (lacking) return refuse('hold_expired', lacking.short);
   for (const line of taken) stock.move(line, id, 'confirm', -line.units, late ? 0 : -line.units);
@@ -23,27 +21,26 @@ export function confirm(
   return late ? { outcome: 'applied', late } : DONE;
 }
 
-export function release(
-  stock: LoadedStock,
-  id: string,
-  hold: Hold,
-  asked: readonly Line[],
-): EventOutcome {
+export function release(stock: LoadedStock, id: string, event: Drawing): EventOutcome {
+  const hold = stock.hold(event.holdId);
+  const isWhole = event.lines.length === 0;
   switch (hold.state) {
     case 'confirmed':
       return refuse('hold_closed');
     case 'released':
-    case 'refused':
       return DONE;
     case 'unseen':
+    case 'refused':
+      // It may have overtaken a hold, which must then not take stock.
+      if (isWhole) stock.change(hold, { state: 'released', eventId: null });
+      return isWhole || hold.state === 'refused' ? DONE : refuse('unknown_hold');
     case 'expired':
-      if (hold.state === 'unseen' && asked.length > 0) return refuse('unknown_hold');
       stock.change(hold, { state: 'released', lines: new Map() });
       return DONE;
     case 'open': {
-      const excess = excessOver(hold, asked);
+      const taken = drawnBy(hold, event);
+      const excess = excessOver(hold, taken);
       if (excess) return excess;
-      const taken = orAll(hold, asked);
       for (const line of taken) stock.move(line, id, 'release', 0, -line.units);
       drawDown(stock, hold, taken, 'released');
       return DONE;
@@ -60,8 +57,33 @@ export function expire(stock: LoadedStock, hold: Hold): string | undefined {
   return eventId;
 }
 
-function orAll(hold: Hold, asked: readonly Line[]): readonly Line[] {
-  return asked.length > 0 ? asked : [...hold.lines.values()];
+/** The event's lines, at the hold's locations where they name none. With no lines, the whole hold. */
+function drawnBy(hold: Hold, { lines, atDefault }: Drawing): readonly Line[] {
+  if (lines.length === 0) return [...hold.lines.values()];
+  const isLoose = (line: Line): boolean =>
+    line.location === DEFAULT_LOCATION &&
+    line.units > heldOf(hold, line) &&
+    !atDefault?.has(line.sku);
+  if (!lines.some(isLoose)) return lines;
+
+  const drawn = lines.filter((line) => !isLoose(line));
+  const named = byRow(drawn);
+  const bySku = new Map<string, Line[]>();
+  for (const held of hold.lines.values()) {
+    const rest = withUnits(held, held.units - (named.get(held.key)?.units ?? 0));
+    if (rest.units > 0 && !bySku.get(held.sku)?.push(rest)) bySku.set(held.sku, [rest]);
+  }
+  for (const line of lines.filter(isLoose)) {
+    const places = bySku.get(line.sku) ?? [line];
+    let left = line.units;
+    for (const place of places) {
+      // The last takes any excess, which is then refused.
+      const units = place === places.at(-1) ? left : Math.min(left, place.units);
+      if (units > 0) drawn.push(withUnits(place, units));
+      left -= units;
+    }
+  }
+  return sumLines(drawn);
 }
 
 function heldOf(hold: Hold, { key }: Line): number {

@@ -1,11 +1,12 @@
-export { announce } from './announce.js';
-export { decideImport, type ImportMode, type RefusalPolicy } from './decide.js';
+export { announce, describeOutcome } from './announce.js';
+export type { RefusalPolicy } from './decide.js';
 export { decodeStockEvent, publishKey } from './decode.js';
 export {
   byRow,
   type Line,
   type LineInput,
   linesJson,
+  type Remarks,
   rowKey,
   type StockEvent,
   toLine,
@@ -19,9 +20,18 @@ export {
   type MovementKind,
   type Movements,
   NONE,
+  sinceKey,
 } from './loaded-stock.js';
 export { likenessOf } from './look-alikes.js';
-export { DEFAULT_LOCATION, jsonSchemas, MAX_UNITS, type Outcome } from './schemas.js';
+export {
+  balanceSchema,
+  DEFAULT_LOCATION,
+  eventSchema,
+  jsonSchemas,
+  MAX_UNITS,
+  type Outcome,
+  outcomeSchema,
+} from './schemas.js';
 export {
   type Aliases,
   aliasProblem,
@@ -30,3 +40,4 @@ export {
   type Meaning,
   NO_ALIASES,
 } from './spelling.js';
+export { decideImport, type ImportMode, MAX_CLOCK_LEAD_MS } from './stocktake.js';

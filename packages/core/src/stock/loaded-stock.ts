@@ -1,4 +1,4 @@
-import type { Line, StockEvent } from './event.js';
+import type { Line, Remarks, StockEvent } from './event.js';
 
 export type MovementKind = StockEvent['type'] | 'import' | 'expiry';
 
@@ -10,6 +10,8 @@ export interface Movements {
   readonly held: number[];
   /** The position of the same row's next movement, or `NONE`. */
   readonly next: number[];
+  /** By event ID, for the events that have any. */
+  readonly remarks: Map<string, Remarks>;
 }
 
 export const NONE = -1;
@@ -21,6 +23,12 @@ export interface Balance {
   held: number;
   /** How many movements the row has had. */
   version: number;
+  /** How low a sale may take available. */
+  floor: number;
+  /** When its latest count was taken. It is loaded only where a dated count or import needs it. */
+  countedAt: number | undefined;
+  /** How far this transaction has moved on hand, counts aside. */
+  flow: number;
   /** The positions of its first and last movements in this transaction, or `NONE`. */
   first: number;
   last: number;
@@ -40,12 +48,26 @@ export interface Hold {
   deadline: number | null;
 }
 
+export function sinceKey({ key }: Line, time: number): string {
+  return `${time} ${key}`;
+}
+
 /** The rows that a batch touches, locked and in memory. Each event sees those before it. */
 export class LoadedStock {
   readonly balances = new Map<string, Balance>();
   readonly holds = new Map<string, Hold>();
   readonly changedHolds = new Set<Hold>();
-  readonly movements: Movements = { eventIds: [], kinds: [], onHand: [], held: [], next: [] };
+  readonly movements: Movements = {
+    eventIds: [],
+    kinds: [],
+    onHand: [],
+    held: [],
+    next: [],
+    remarks: new Map(),
+  };
+  /** By `sinceKey`, how far earlier transactions have moved on hand since then, counts aside. */
+  readonly flowsSince = new Map<string, number>();
+  hasNewFloors = false;
   readonly now: number;
   /** Whether the ledger has any stock row at all. */
   hasStock: boolean;
@@ -67,13 +89,25 @@ export class LoadedStock {
   ): Balance {
     let balance = this.balances.get(key);
     if (!balance) {
-      balance = { sku, location, onHand: 0, held: 0, version: 0, first: NONE, last: NONE };
+      balance = {
+        sku,
+        location,
+        onHand: 0,
+        held: 0,
+        version: 0,
+        floor: 0,
+        countedAt: undefined,
+        flow: 0,
+        first: NONE,
+        last: NONE,
+      };
       this.balances.set(key, balance);
       this.hasStock = true;
     }
     balance.onHand += onHand;
     balance.held += held;
     balance.version++;
+    if (kind !== 'count') balance.flow += onHand;
 
     const { movements } = this;
     const position = movements.next.push(NONE) - 1;
@@ -86,6 +120,11 @@ export class LoadedStock {
     balance.last = position;
     this.touched?.push(balance);
     return balance;
+  }
+
+  setFloor(balance: Balance, floor: number): void {
+    balance.floor = floor;
+    this.hasNewFloors = true;
   }
 
   /**

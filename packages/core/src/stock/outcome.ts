@@ -1,5 +1,4 @@
 import type { Line } from './event.js';
-import type { LoadedStock } from './loaded-stock.js';
 import type { Outcome, RefusalReason } from './schemas.js';
 
 export type Refusal = { readonly outcome: 'refused'; readonly reason: RefusalReason } & Pick<
@@ -8,7 +7,7 @@ export type Refusal = { readonly outcome: 'refused'; readonly reason: RefusalRea
 >;
 
 export type EventOutcome =
-  ({ readonly outcome: 'applied' } & Pick<Outcome, 'late' | 'shortfall'>) | Refusal;
+  ({ readonly outcome: 'applied' } & Pick<Outcome, 'late' | 'shortfall' | 'lines'>) | Refusal;
 
 export const DONE: EventOutcome = { outcome: 'applied' };
 
@@ -21,22 +20,4 @@ export function shortLine(
   available: number,
 ): NonNullable<Outcome['short']>[number] {
   return { sku, location, units, available };
-}
-
-/** Why available stock does not cover every line, if it does not. */
-export function shortage(stock: LoadedStock, lines: readonly Line[]): Refusal | undefined {
-  let unknown: Outcome['short'];
-  let short: Outcome['short'];
-  for (const line of lines) {
-    const balance = stock.balances.get(line.key);
-    if (!balance) {
-      unknown ??= [];
-      unknown.push(shortLine(line, 0));
-    } else if (balance.onHand - balance.held < line.units) {
-      short ??= [];
-      short.push(shortLine(line, balance.onHand - balance.held));
-    }
-  }
-  if (unknown) return refuse('unknown_sku', unknown);
-  return short && refuse('insufficient_stock', short);
 }

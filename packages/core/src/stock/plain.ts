@@ -4,14 +4,25 @@ import { isJsonObject } from '../inbox/json.js';
 import { nameFlaw } from '../inbox/message.js';
 import type { Fields } from './doubts.js';
 import { type Line, rowKey, type StockEvent, sumLines } from './event.js';
+import { remarksOf } from './remarks.js';
 import { DEFAULT_LOCATION, DEFAULT_TTL_SECONDS, MAX_LINES, MAX_UNITS } from './schemas.js';
 
 /** Undefined if the event needs the long way. */
 export function readPlain(json: Fields): StockEvent | undefined {
+  const { ref, note } = json;
+  if (ref === undefined && note === undefined) return readBare(json, 0);
+  const given = [ref, note].filter((each) => each !== undefined);
+  if (given.some((each) => typeof each !== 'string')) return undefined;
+  const event = readBare(json, given.length);
+  const remarks = remarksOf(json);
+  return event && remarks ? Object.assign(event, { remarks }) : event;
+}
+
+function readBare(json: Fields, remarks: number): StockEvent | undefined {
   const { eventId, type = 'reserve', holdId, ttlSeconds = DEFAULT_TTL_SECONDS, lines } = json;
   if (!isName(eventId)) return undefined;
   // How many of its fields are not those of a line.
-  let own = json.type === undefined ? 1 : 2;
+  let own = remarks + (json.type === undefined ? 1 : 2);
   if (type === 'hold' || type === 'confirm' || type === 'release') {
     if (!isName(holdId) || !isUnits(ttlSeconds)) return undefined;
     own += type === 'hold' && json.ttlSeconds !== undefined ? 2 : 1;
@@ -68,7 +79,8 @@ function linesOf(sent: unknown): readonly Line[] | undefined {
 function lineOf({ sku, units, location }: Fields, size: number): Sale | undefined {
   if (size !== (location === undefined ? 2 : 3) || !isUnits(units) || !isName(sku))
     return undefined;
-  if (location !== undefined && !isName(location)) return undefined;
+  if (location !== undefined && (!isName(location) || location === DEFAULT_LOCATION))
+    return undefined;
   return new Sale(sku, location ?? DEFAULT_LOCATION, units);
 }
 

@@ -61,7 +61,7 @@ export class Respelling {
       if (!field) {
         if (sent !== null) others.push([name, sent]);
       } else if (fields[field] === undefined) fields[field] = value;
-      else if (fields[field] !== value && !(path && field === 'eventId')) {
+      else if (fields[field] !== value && canChangeMeaning(field, path)) {
         this.#doubt(`${quoted(path, name)} gives ${field} a second value`);
       }
     }
@@ -108,8 +108,9 @@ export class Respelling {
     this.#question({ event, aliases: this.#aliases }, others, '');
     if (!Array.isArray(event.lines) || event.lines.length > MAX_LINES) return;
     event.lines = event.lines.map((sent: unknown, index) => this.#line(sent, `lines.${index}.`));
-    if (event.location !== undefined) this.isPlain = false;
+    if ((event.location ?? event.locations) !== undefined) this.isPlain = false;
     event.location = undefined;
+    event.locations = undefined;
   }
 
   #line(sent: unknown, path: string): unknown {
@@ -118,13 +119,17 @@ export class Respelling {
     const others = this.#gather(sent, line, path);
     if (line.type !== undefined) others.push(['type', line.type]);
     this.#question({ event: this.fields, line, aliases: this.#aliases }, others, path);
-    line.location ??= this.fields.location;
-    return line;
+    const { location, locations } = this.fields;
+    return (line.location ?? line.locations) === undefined
+      ? { ...line, location, locations }
+      : line;
   }
 
   #question(place: Place, others: readonly Unknown[], path: string): void {
     const { event, line } = place;
     const fields = line ?? event;
+    if (Array.isArray(fields.locations) && fields.locations.length === 0)
+      fields.locations = undefined;
     for (const field of OPTIONAL) {
       if (fields[field] === undefined || hasUseFor(field, place)) continue;
       const repeatsEvent = line !== undefined && line[field] === event[field];
@@ -146,6 +151,10 @@ export class Respelling {
     if (this.doubts.length < MAX_DOUBTS) this.doubts.push(doubt);
     this.wantsAlias ||= wantsAlias;
   }
+}
+
+function canChangeMeaning(field: Field, path: string): boolean {
+  return field !== 'ref' && field !== 'note' && !(path && field === 'eventId');
 }
 
 function quoted(path: string, name: string): string {

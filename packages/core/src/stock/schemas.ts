@@ -4,6 +4,9 @@ import { MAX_NAME_BYTES } from '../inbox/message.js';
 export const DEFAULT_LOCATION = 'default';
 export const DEFAULT_TTL_SECONDS = 900;
 export const MAX_LINES = 10_000;
+const MAX_LOCATIONS = 50;
+export const MAX_REF_CHARACTERS = 200;
+export const MAX_NOTE_CHARACTERS = 500;
 export const MAX_UNITS = 2_147_483_647;
 
 /** The decoder checks each name with `nameFlaw`, which costs a fifth as much outside zod. */
@@ -22,57 +25,102 @@ const absent = z.never('give either lines, or one line at the top level, not bot
 
 const lineList = z.array(z.unknown()).min(1).max(MAX_LINES);
 
+const ttlSeconds = z
+  .union([positive, z.literal('never')], 'expected a positive integer, or "never"')
+  .optional();
+const locations = z.array(name).min(1).max(MAX_LOCATIONS).optional();
+const remark = (most: number, what: string) =>
+  z
+    .unknown()
+    .optional()
+    .meta({ type: 'string', description: `${what}. Cut at ${most} characters.` });
+
+function headOf<Type extends z.ZodType>(type: Type) {
+  const ref = remark(MAX_REF_CHARACTERS, 'Such as an order number');
+  return { eventId: name, type, ref, note: remark(MAX_NOTE_CHARACTERS, 'Such as a cause') };
+}
+
+const lineOf = (units: z.ZodType<number>) => ({ sku: name, units, location: name.optional() });
+const wanted = { ...lineOf(positive), locations };
+const NO_LINE = { sku: absent, units: absent, location: absent };
+
 /**
  * An event's two spellings: with one line's fields at its top level, or with `lines`. Each of those
  * is checked against `line` by itself, so that thousands of bad ones cost no more than the first.
  */
-function withLines<Head extends z.ZodRawShape>(head: Head, units: z.ZodType<number>) {
-  const line = { sku: name, units, location: name.optional() };
+function withLines<Head extends z.ZodRawShape, Shape extends ReturnType<typeof lineOf>>(
+  head: Head,
+  line: Shape,
+) {
   return {
     one: z.object({ ...head, ...line }).meta({ not: { required: ['lines'] } }),
-    many: z.object({ ...head, lines: lineList, sku: absent, units: absent, location: absent }),
+    many: z.object({ ...head, lines: lineList, ...NO_LINE }),
     line: z.object(line),
   };
 }
 
 function onHold<Type extends string>(type: Type) {
-  const head = { eventId: name, type: z.literal(type), holdId: name };
-  const none = z.object({ ...head, lines: absent, sku: absent, units: absent, location: absent });
-  return { ...withLines(head, positive), none };
+  const head = { ...headOf(z.literal(type)), holdId: name };
+  const none = z.object({ ...head, lines: absent, ...NO_LINE });
+  return { ...withLines(head, lineOf(positive)), none };
 }
 
+const amend = { ...headOf(z.literal('amend')), holdId: name, ttlSeconds };
+const count = { ...headOf(z.literal('count')), ...lineOf(z.int().min(0).max(MAX_UNITS)) };
+const expected = z.union(
+  [z.int(), z.literal('any')],
+  'expected the on hand that the sender saw, or "any" to overwrite it; or give asOf',
+);
+
 export const EVENT_FORMS = {
-  reserve: withLines({ eventId: name, type: z.literal('reserve').optional() }, positive),
-  hold: withLines(
-    {
-      eventId: name,
-      type: z.literal('hold'),
-      holdId: name,
-      ttlSeconds: z
-        .union([positive, z.literal('never')], 'expected a positive integer, or "never"')
-        .optional(),
-    },
-    positive,
-  ),
+  reserve: withLines(headOf(z.literal('reserve').optional()), wanted),
+  hold: withLines({ ...headOf(z.literal('hold')), holdId: name, ttlSeconds }, wanted),
+  amend: {
+    ...withLines(amend, wanted),
+    none: z.object({
+      ...amend,
+      ttlSeconds: z.union(
+        [positive, z.literal('never')],
+        'expected a positive integer or "never"; an amend needs this, or lines',
+      ),
+      lines: absent,
+      ...NO_LINE,
+    }),
+  },
   confirm: onHold('confirm'),
   release: onHold('release'),
-  adjust: withLines({ eventId: name, type: z.literal('adjust') }, signed),
+  adjust: withLines(headOf(z.literal('adjust')), lineOf(signed)),
   count: {
+    one: z.object({ ...count, expected }),
+    dated: z.object({
+      ...count,
+      expected: expected.optional(),
+      asOf: z.iso.datetime({
+        offset: true,
+        error: 'expected a time with its zone, such as 2027-01-31T09:00:00Z',
+      }),
+    }),
+  },
+  floor: {
     one: z.object({
-      eventId: name,
-      type: z.literal('count'),
-      sku: name,
-      location: name.optional(),
-      units: z.int().min(0).max(MAX_UNITS),
-      expected: z.union(
-        [z.int(), z.literal('any')],
-        'expected the on hand that the sender saw, or "any" to overwrite it',
-      ),
+      ...headOf(z.literal('floor')),
+      ...lineOf(z.int().min(-MAX_UNITS).max(MAX_UNITS)),
     }),
   },
 };
 
+export const TYPES = Object.keys(EVENT_FORMS) as (keyof typeof EVENT_FORMS)[];
+
 const place = { sku: z.string(), location: z.string() };
+
+export const balanceSchema = z.object({
+  ...place,
+  onHand: z.int(),
+  held: z.int(),
+  available: z.int(),
+  version: z.int(),
+  floor: z.int().optional().describe('How low sales may take available. Default: 0.'),
+});
 
 const refusalReason = z.enum([
   'insufficient_stock',
@@ -83,21 +131,33 @@ const refusalReason = z.enum([
   'unknown_hold',
   'exceeds_hold',
   'count_mismatch',
+  'count_stale',
+  'count_in_future',
   'overflow',
 ]);
 
-const outcomeSchema = z.object({
+export const outcomeSchema = z.object({
   outcomeId: z.string().describe('The same on every resend.'),
   eventId: z.string().describe("For an expiry, the hold's event ID."),
   outcome: z.enum(['applied', 'refused', 'parked', 'expired']),
-  type: z.enum(['reserve', 'hold', 'confirm', 'release', 'adjust', 'count', 'import']).optional(),
+  type: z.enum([...TYPES, 'import']).optional(),
   holdId: z.string().optional(),
   reason: z.union([refusalReason, z.enum(['invalid', 'too_large', 'key_mismatch'])]).optional(),
   detail: z.string().optional().describe('Why the message was parked.'),
+  expiresAt: z
+    .string()
+    .meta({ format: 'date-time' })
+    .nullable()
+    .optional()
+    .describe("The hold's deadline after a hold or an amend. Null if it has none."),
+  lines: z
+    .array(z.object({ ...place, units: z.int() }))
+    .optional()
+    .describe('Where each line was taken from, if any had `locations`.'),
   short: z
     .array(z.object({ ...place, units: z.int(), available: z.int() }))
     .optional()
-    .describe('The lines that stock, or the hold, could not cover.'),
+    .describe('The lines that stock, or the hold, could not cover, with what was to be had.'),
   shortfall: z
     .array(z.object({ ...place, units: z.int() }))
     .optional()
@@ -105,9 +165,7 @@ const outcomeSchema = z.object({
   onHand: z.int().optional().describe('The current value, on count_mismatch.'),
   late: z.literal(true).optional().describe('A confirm applied after its hold expired.'),
   balances: z
-    .array(
-      z.object({ ...place, onHand: z.int(), held: z.int(), available: z.int(), version: z.int() }),
-    )
+    .array(balanceSchema)
     .optional()
     .describe('Each touched row afterwards. Its version rises with every movement.'),
   detailOmitted: z.literal(true).optional().describe('The lists would have passed 512 KiB.'),
@@ -116,21 +174,25 @@ const outcomeSchema = z.object({
 export type RefusalReason = z.infer<typeof refusalReason>;
 export type Outcome = z.infer<typeof outcomeSchema>;
 
-/** JSON Schemas for producers and consumers in other languages. */
-export function jsonSchemas(): { readonly event: object; readonly outcome: object } {
+/** The plain spelling, as one schema. The decoder uses the forms, which name a flaw better. */
+export function eventSchema(): z.ZodType {
   const forms = Object.values(EVENT_FORMS).flatMap((form): z.ZodType[] => {
-    if (!('many' in form)) return [form.one];
+    if (!('many' in form)) return Object.values(form);
     const lines = z.array(form.line).min(1).max(MAX_LINES);
     const many: z.ZodObject = form.many;
     return [form.one, many.extend({ lines }), ...('none' in form ? [form.none] : [])];
   });
-  const options = { io: 'input', reused: 'ref' } as const;
-  const title = 'acklast stock event';
   const description =
     'The plain spelling. The ledger understands others too, and parks an event that has a field ' +
     'which could change its meaning, such as "warehouse".';
+  return z.union(forms).meta({ title: 'acklast stock event', description });
+}
+
+/** JSON Schemas for producers and consumers in other languages. */
+export function jsonSchemas(): { readonly event: object; readonly outcome: object } {
+  const options = { io: 'input', reused: 'ref' } as const;
   return {
-    event: z.toJSONSchema(z.union(forms).meta({ title, description }), options),
+    event: z.toJSONSchema(eventSchema(), options),
     outcome: z.toJSONSchema(outcomeSchema.meta({ title: 'acklast outcome' }), options),
   };
 }

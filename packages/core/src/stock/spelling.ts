@@ -1,5 +1,5 @@
 import type { StockEvent } from './event.js';
-import { EVENT_FORMS } from './schemas.js';
+import { TYPES } from './schemas.js';
 
 export const FIELDS = [
   'eventId',
@@ -11,11 +11,14 @@ export const FIELDS = [
   'sku',
   'units',
   'location',
+  'locations',
+  'asOf',
+  'ref',
+  'note',
 ] as const;
 export type Field = (typeof FIELDS)[number];
 
 type EventType = StockEvent['type'];
-export const TYPES = Object.keys(EVENT_FORMS) as EventType[];
 
 export type Meaning = Field | EventType | 'nothing';
 export const MEANINGS: readonly Meaning[] = [...FIELDS, ...TYPES, 'nothing'];
@@ -61,6 +64,8 @@ export function plainValue(field: Field, value: unknown, aliases: Aliases): unkn
       return typeNamed(value, aliases) ?? value;
     case 'lines':
       return value;
+    case 'locations':
+      return Array.isArray(value) ? value.map(asName) : value;
     case 'units':
     case 'ttlSeconds':
     case 'expected':
@@ -69,8 +74,12 @@ export function plainValue(field: Field, value: unknown, aliases: Aliases): unkn
       if (typeof value !== 'string') return value;
       return QUOTED_INTEGER.test(value) ? Number(value) : value.toLowerCase();
     default:
-      return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : value;
+      return asName(value);
   }
+}
+
+function asName(value: unknown): unknown {
+  return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : value;
 }
 
 /** Why an operator may not give `name` this meaning, if they may not. */
@@ -83,4 +92,11 @@ export function aliasProblem(name: string, meaning: Meaning): string | undefined
 }
 
 /** The fields that some events have no use for. */
-export const OPTIONAL: readonly Field[] = ['holdId', 'ttlSeconds', 'expected', 'lines', 'location'];
+export const OPTIONAL: readonly Field[] = [
+  'holdId',
+  'ttlSeconds',
+  'expected',
+  'lines',
+  'location',
+  'locations',
+];

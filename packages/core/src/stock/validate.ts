@@ -1,9 +1,24 @@
 import type { z } from 'zod/v4';
 import { type Flaw, nameFlaw } from '../inbox/message.js';
 import type { Fields } from './doubts.js';
-import { type LineInput, type StockEvent, sumLines, toLine } from './event.js';
-import { DEFAULT_TTL_SECONDS, EVENT_FORMS, MAX_LINES, MAX_UNITS } from './schemas.js';
-import { TYPES } from './spelling.js';
+import {
+  type Line,
+  type LineInput,
+  rowCount,
+  type StockEvent,
+  sumLines,
+  toChoice,
+  toLine,
+} from './event.js';
+import { remarksOf } from './remarks.js';
+import {
+  DEFAULT_LOCATION,
+  DEFAULT_TTL_SECONDS,
+  EVENT_FORMS,
+  MAX_LINES,
+  MAX_UNITS,
+  TYPES,
+} from './schemas.js';
 
 /** What any of the event forms parses to. */
 type Valid = {
@@ -11,13 +26,17 @@ type Valid = {
   readonly type?: StockEvent['type'] | undefined;
   readonly holdId?: string;
   readonly ttlSeconds?: number | 'never' | undefined;
-  readonly expected?: number | 'any';
+  readonly expected?: number | 'any' | undefined;
+  readonly asOf?: string;
   readonly lines?: unknown[] | undefined;
   readonly sku?: string | undefined;
   readonly location?: string | undefined;
+  readonly locations?: string[] | undefined;
 };
 
-type Forms = Readonly<Partial<Record<'many' | 'none', z.ZodType<Valid>>>> & {
+type SentLine = LineInput & Pick<Valid, 'locations'>;
+
+type Forms = Readonly<Partial<Record<'many' | 'none' | 'dated', z.ZodType<Valid>>>> & {
   readonly one: z.ZodType<Valid>;
   readonly line?: z.ZodType<LineInput>;
 };
@@ -39,16 +58,25 @@ export function validate(fields: Fields): StockEvent | Flaw {
   }
   const inline = sku !== undefined || units !== undefined || location !== undefined;
   const form = lines !== undefined ? forms.many : inline ? forms.one : forms.none;
-  const result = (form ?? forms.one).safeParse(fields);
+  const dated = fields.asOf === undefined ? undefined : forms.dated;
+  const result = (dated ?? form ?? forms.one).safeParse(fields);
   if (!result.success) return flawOf(result.error.issues, []);
   const valid = result.data;
-  return (
+  const flaw =
     named('eventId', valid.eventId) ??
     named('holdId', valid.holdId) ??
     placeFlaw(valid) ??
-    (valid.lines && forms.line && linesFlaw(valid.lines, forms.line)) ??
-    toEvent(valid)
-  );
+    (valid.lines && forms.line && linesFlaw(valid.lines, forms.line));
+  if (flaw) return flaw;
+  const event = toEvent(valid);
+  if (rowCount(event) > MAX_LINES) {
+    return {
+      reason: 'too_large',
+      detail: `lines: more than ${MAX_LINES}, counting each of their locations`,
+    };
+  }
+  const remarks = remarksOf(fields);
+  return remarks ? { ...event, remarks } : event;
 }
 
 function linesFlaw(lines: readonly unknown[], schema: z.ZodType<LineInput>): Flaw | undefined {
@@ -61,8 +89,12 @@ function linesFlaw(lines: readonly unknown[], schema: z.ZodType<LineInput>): Fla
   return undefined;
 }
 
-function placeFlaw({ sku, location }: Pick<Valid, 'sku' | 'location'>): Flaw | undefined {
-  return named('sku', sku) ?? named('location', location);
+function placeFlaw({ sku, location, locations }: Omit<Valid, 'eventId'>): Flaw | undefined {
+  if (locations && location !== undefined) {
+    return { reason: 'invalid', detail: 'locations: give either this or location, not both' };
+  }
+  const amongLocations = locations?.map((each) => named('locations', each)).find(Boolean);
+  return named('sku', sku) ?? named('location', location) ?? amongLocations;
 }
 
 function named(field: string, name: string | undefined): Flaw | undefined {
@@ -83,24 +115,38 @@ function isPastLimit(issue: z.core.$ZodIssue): boolean {
   return issue.code === 'too_big';
 }
 
+function lineOf(line: SentLine): Line {
+  return line.locations ? toChoice(line, line.locations) : toLine(line);
+}
+
 function toEvent(fields: Valid): StockEvent {
-  const { type = 'reserve', holdId = '', ttlSeconds = DEFAULT_TTL_SECONDS } = fields;
-  const inline = fields.sku === undefined ? [] : [toLine(fields as unknown as LineInput)];
-  const lines = fields.lines ? sumLines((fields.lines as LineInput[]).map(toLine)) : inline;
+  const { type = 'reserve', holdId = '' } = fields;
+  const sent = (fields.lines ?? (fields.sku === undefined ? [] : [fields])) as SentLine[];
+  const lines = sumLines(sent.map(lineOf));
+  const ttlSeconds = fields.ttlSeconds === 'never' ? null : fields.ttlSeconds;
   switch (type) {
     case 'reserve':
     case 'adjust':
+    case 'floor':
       return { type, lines };
     case 'hold':
-      return { type, lines, holdId, ttlSeconds: ttlSeconds === 'never' ? null : ttlSeconds };
-    case 'confirm':
-    case 'release':
-      return { type, lines, holdId };
-    case 'count':
       return {
         type,
         lines,
-        expected: typeof fields.expected === 'number' ? fields.expected : null,
+        holdId,
+        ttlSeconds: ttlSeconds === undefined ? DEFAULT_TTL_SECONDS : ttlSeconds,
       };
+    case 'amend':
+      return { type, lines, holdId, ttlSeconds };
+    case 'confirm':
+    case 'release': {
+      const named = sent.filter(({ location }) => location === DEFAULT_LOCATION);
+      if (named.length === 0) return { type, lines, holdId };
+      return { type, lines, holdId, atDefault: new Set(named.map(({ sku }) => sku)) };
+    }
+    case 'count': {
+      const expected = typeof fields.expected === 'number' ? fields.expected : null;
+      return { type, lines, expected, asOf: fields.asOf ? Date.parse(fields.asOf) : undefined };
+    }
   }
 }

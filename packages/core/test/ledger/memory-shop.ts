@@ -7,6 +7,7 @@ import {
   LoadedStock,
   NONE,
   STOCK_BATCH_LIMITS,
+  sinceKey,
   stockHandler,
   toLine,
 } from '@acklast/core/stock';
@@ -14,28 +15,40 @@ import { expect } from 'vitest';
 import { waysToSettle } from './shop.js';
 
 const empty = () => ({
-  now: 0,
+  now: Date.UTC(2027, 0),
   markers: new Map(),
   parked: new Map(),
   balances: new Map(),
   holds: new Map(),
   journal: new Map(),
+  flows: [],
   outbox: [],
   hasDestination: false,
 });
 
-function stockOf(data) {
+function stockOf(data, events = []) {
   const stock = new LoadedStock(data.now, data.balances.size > 0);
   for (const [key, balance] of data.balances)
-    stock.balances.set(key, { ...balance, first: NONE, last: NONE });
+    stock.balances.set(key, { ...balance, flow: 0, first: NONE, last: NONE });
   for (const [holdId, hold] of data.holds) stock.holds.set(holdId, hold);
+  for (const {
+    asOf,
+    lines: [line],
+  } of events.filter((event) => event.asOf)) {
+    const since = data.flows.filter(({ key, at }) => key === line.key && at > asOf);
+    stock.flowsSince.set(sinceKey(line, asOf), sum(since.map(({ units }) => units)));
+  }
   return stock;
 }
+
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 function save(data, { balances, holds, movements }) {
   Object.assign(data, { balances, holds });
   for (const [key, { first }] of balances) {
     for (let at = first; at !== NONE; at = movements.next[at]) {
+      if (!['count', 'import'].includes(movements.kinds[at]))
+        data.flows.push({ key, at: data.now, units: movements.onHand[at] });
       const [onHand, held] = data.journal.get(key) ?? [0, 0];
       data.journal.set(key, [onHand + movements.onHand[at], held + movements.held[at]]);
     }
@@ -50,7 +63,7 @@ function transactionOn(data) {
       nextId: () => String(data.outbox.length),
       add: ({ payload }) => data.outbox.push(JSON.parse(payload)),
     },
-    load: async () => ({ stock: stockOf(data), moreDue: false }),
+    load: async (events) => ({ stock: stockOf(data, events), moreDue: false }),
     save: (stock) => save(data, stock),
     park: async (messages) =>
       messages.filter(({ reason, id, content, delivery }) => {
@@ -129,7 +142,6 @@ export function memoryShop() {
     parked: () => sorted(data.parked).map(([, row]) => row),
     expectClean() {
       const open = [...data.holds.values()].filter(({ state }) => state === 'open');
-      const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
       for (const [key, { onHand, held }] of data.balances) {
         expect([onHand, held, held]).toEqual([
           ...data.journal.get(key),

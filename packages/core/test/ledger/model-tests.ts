@@ -23,7 +23,9 @@ export function testModel(shop, numRuns) {
     async function resultsOf(batches) {
       await open();
       for (const batch of batches) await shop.settleAll(batch);
-      const outcomes = (await shop.outcomes()).map(({ outcomeId, ...outcome }) => outcome);
+      const outcomes = (await shop.outcomes()).map(
+        ({ outcomeId, expiresAt, ...outcome }) => outcome,
+      );
       return {
         balances: await shop.balances(),
         decided: outcomes.filter((each) => each.outcome !== 'parked'),
@@ -107,7 +109,7 @@ export function testModel(shop, numRuns) {
       expect(await shop.balances()).toEqual(model.stock);
       earlier = events;
     }
-    expect(reasons.size).toBeGreaterThanOrEqual(7);
+    expect(reasons.size).toBeGreaterThanOrEqual(8);
     await shop.expectClean();
   });
 }

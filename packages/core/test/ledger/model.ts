@@ -1,13 +1,19 @@
 import fc from 'fast-check';
 
+const rowOf = (sku, location) => (location && location !== 'default' ? `${sku}@${location}` : sku);
+
 /** The ledger's rules again, written plainly and sharing no code with the product. */
 export class Model {
   stock = {};
+  floors = {};
+  /** By row: all that has come or gone, and when it was last counted. */
+  flows = {};
+  counted = {};
   holds = {};
   now = 0;
 
   constructor(stock) {
-    for (const [sku, units] of Object.entries(stock)) this.stock[sku] = [units, 0];
+    for (const [row, units] of Object.entries(stock)) this.stock[row] = [units, 0];
   }
 
   /** Returns the event IDs of the holds that expire. */
@@ -25,108 +31,189 @@ export class Model {
 
   /** Returns `applied` or the reason for refusing. */
   apply(event) {
-    const units = {};
-    for (const line of event.lines ?? []) units[line.sku] = (units[line.sku] ?? 0) + line.units;
-    return this[event.type](event, units, this.holds[event.holdId]) ?? 'applied';
+    return this[event.type](event, this.holds[event.holdId]) ?? 'applied';
   }
 
-  reserve(_, units) {
+  reserve({ lines }) {
+    const units = this.#pick(lines);
     return this.#lack(units) ?? this.#move(units, -1, 0);
   }
 
-  adjust(_, units) {
-    this.#move(units, 1, 0);
+  adjust({ lines }) {
+    this.#move(this.#pick(lines), 1, 0);
   }
 
-  count({ sku, units, expected }) {
-    if (expected !== 'any' && expected !== this.stock[sku][0]) return 'count_mismatch';
-    this.stock[sku][0] = units;
+  floor({ sku, units }) {
+    this.floors[sku] = units;
   }
 
-  hold({ eventId, holdId, ttlSeconds }, units, known) {
-    if (known) return known.eventId ? 'hold_exists' : 'hold_closed';
+  /** A dated count is from before any event. */
+  count({ sku, units, expected, asOf }) {
+    if (asOf && asOf < (this.counted[sku] ?? '')) return 'count_stale';
+    const since = asOf ? (this.flows[sku] ?? 0) : 0;
+    if (expected !== 'any' && expected !== this.stock[sku][0] - since) return 'count_mismatch';
+    this.stock[sku][0] = units + since;
+    this.counted[sku] = asOf ?? 'today';
+  }
+
+  hold({ eventId, holdId, lines, ttlSeconds }, known) {
+    if (known && known.state !== 'refused') return known.eventId ? 'hold_exists' : 'hold_closed';
+    const units = this.#pick(lines);
     const lack = this.#lack(units);
-    const deadline = this.now + (ttlSeconds === 'never' ? Infinity : ttlSeconds);
-    this.holds[holdId] = { eventId, units, deadline, state: lack ? 'refused' : 'open' };
+    this.holds[holdId] = {
+      eventId,
+      units,
+      deadline: this.#deadline(ttlSeconds),
+      state: lack ? 'refused' : 'open',
+    };
     return lack ?? this.#move(units, 0, 1);
   }
 
-  confirm({ lines }, asked, hold) {
+  amend({ lines, ttlSeconds }, hold) {
+    if (!hold) return 'unknown_hold';
+    if (hold.state !== 'open') return hold.state === 'expired' ? 'hold_expired' : 'hold_closed';
+    const units = lines ? this.#pick(lines, hold.units) : hold.units;
+    const lack = this.#lack(units, hold.units);
+    if (lack) return lack;
+    this.#move(hold.units, 0, -1);
+    this.#move(units, 0, 1);
+    hold.units = units;
+    if (ttlSeconds) hold.deadline = this.#deadline(ttlSeconds);
+  }
+
+  confirm({ lines }, hold) {
     if (!hold) return 'unknown_hold';
     if (!['open', 'expired'].includes(hold.state)) return 'hold_closed';
-    const units = lines ? asked : { ...hold.units };
-    if (exceeds(units, hold)) return 'exceeds_hold';
+    const units = drawn(lines, hold);
+    if (!units) return 'exceeds_hold';
     if (hold.state === 'expired' && this.#lack(units)) return 'hold_expired';
     this.#move(units, -1, hold.state === 'open' ? -1 : 0);
     drawDown(hold, units, 'confirmed');
   }
 
-  release({ holdId, lines }, asked, hold) {
+  release({ holdId, lines }, hold) {
     if (!hold && lines) return 'unknown_hold';
     if (hold?.state === 'confirmed') return 'hold_closed';
+    if (hold?.state === 'refused' && lines) return;
     if (hold?.state !== 'open') {
-      this.holds[holdId] = { ...hold, state: 'released' };
+      this.holds[holdId] = {
+        state: 'released',
+        eventId: hold?.state !== 'refused' && hold?.eventId,
+      };
       return;
     }
-    const units = lines ? asked : { ...hold.units };
-    if (exceeds(units, hold)) return 'exceeds_hold';
+    const units = drawn(lines, hold);
+    if (!units) return 'exceeds_hold';
     this.#move(units, 0, -1);
     drawDown(hold, units, 'released');
   }
 
-  #lack(units) {
-    const skus = Object.keys(units);
-    if (skus.some((sku) => !this.stock[sku])) return 'unknown_sku';
-    if (skus.some((sku) => this.stock[sku][0] - this.stock[sku][1] < units[sku]))
-      return 'insufficient_stock';
+  #deadline(ttlSeconds) {
+    return this.now + (ttlSeconds === 'never' ? Infinity : ttlSeconds);
+  }
+
+  #covers(row, units, own) {
+    const [onHand, held] = this.stock[row];
+    const more = units - (own[row] ?? 0);
+    return more <= 0 || onHand - held - more >= (this.floors[row] ?? 0);
+  }
+
+  /** Units by row. An event has at most one line with several locations. */
+  #pick(lines, own = {}) {
+    const units = {};
+    const withChoice = lines.filter((line) => line.locations);
+    for (const line of [...lines.filter((line) => !line.locations), ...withChoice]) {
+      const rows = (line.locations ?? [line.location]).map((each) => rowOf(line.sku, each));
+      const fits = (row) =>
+        this.stock[row] && this.#covers(row, (units[row] ?? 0) + line.units, own);
+      const row = rows.find(fits) ?? rows[0];
+      units[row] = (units[row] ?? 0) + line.units;
+    }
+    return units;
+  }
+
+  #lack(units, own = {}) {
+    const rows = Object.keys(units);
+    if (rows.some((row) => !this.stock[row])) return 'unknown_sku';
+    if (rows.some((row) => !this.#covers(row, units[row], own))) return 'insufficient_stock';
   }
 
   #move(units, onHand, held) {
-    for (const [sku, count] of Object.entries(units)) {
-      this.stock[sku][0] += onHand * count;
-      this.stock[sku][1] += held * count;
+    for (const [row, count] of Object.entries(units)) {
+      this.stock[row][0] += onHand * count;
+      this.stock[row][1] += held * count;
+      this.flows[row] = (this.flows[row] ?? 0) + onHand * count;
     }
   }
 }
 
-function exceeds(units, hold) {
-  return Object.entries(units).some(([sku, count]) => count > (hold.units[sku] ?? 0));
+/** Unit by unit, from the default location first. Undefined if the hold has too few. */
+function drawn(lines, hold) {
+  if (!lines) return { ...hold.units };
+  const units = {};
+  for (const { sku } of lines.flatMap((line) => Array(line.units).fill(line))) {
+    const row = [sku, `${sku}@york`].find((each) => (units[each] ?? 0) < hold.units[each]);
+    if (!row) return undefined;
+    units[row] = (units[row] ?? 0) + 1;
+  }
+  return units;
 }
 
 function drawDown(hold, units, closedAs) {
-  for (const [sku, count] of Object.entries(units)) {
-    hold.units[sku] -= count;
-    if (hold.units[sku] === 0) delete hold.units[sku];
+  for (const [row, count] of Object.entries(units)) {
+    hold.units[row] -= count;
+    if (hold.units[row] === 0) delete hold.units[row];
   }
   if (Object.keys(hold.units).length === 0) hold.state = closedAs;
 }
 
-export const OPENING_STOCK = { A: 30, B: 12, C: 4 };
+export const OPENING_STOCK = { A: 30, B: 12, C: 4, 'B@york': 20, 'C@york': 20 };
 
 /** Events without an ID, on few enough SKUs and holds that they keep meeting. */
 export function anyEvent(holdId) {
   const sku = fc.constantFrom('A', 'B', 'C');
-  const linesOf = (sku, units) =>
-    fc.array(fc.record({ sku, units }), { minLength: 1, maxLength: 3 });
-  const wanted = linesOf(
-    fc.oneof({ arbitrary: sku, weight: 20 }, { arbitrary: fc.constant('none'), weight: 1 }),
-    fc.integer({ min: 1, max: 4 }),
+  const linesOf = (fields, maxLength = 3) =>
+    fc.array(fc.record(fields), { minLength: 1, maxLength });
+  const units = fc.integer({ min: 1, max: 4 });
+  const twice = fc.constantFrom('B', 'C');
+  const fixed = linesOf({
+    sku: fc.oneof({ arbitrary: sku, weight: 20 }, { arbitrary: fc.constant('none'), weight: 1 }),
+    units,
+  });
+  const locations = fc.constantFrom(['default', 'york'], ['york', 'default']);
+  const chosen = linesOf({ sku: twice, units, locations }, 1);
+  const wanted = fc.oneof(
+    fixed,
+    chosen,
+    fc.tuple(chosen, fixed).map((parts) => parts.flat()),
   );
   const typed = (type, fields) => fc.record({ type: fc.constant(type), ...fields });
-  const hold = typed('hold', {
-    holdId,
-    lines: wanted,
-    ttlSeconds: fc.constantFrom(1000, 3000, 'never'),
-  });
-  const part = fc.array(fc.record({ sku, units: fc.constant(1) }), { minLength: 1, maxLength: 1 });
+  const ttlSeconds = fc.constantFrom(1000, 3000, 'never');
+  const hold = typed('hold', { holdId, lines: wanted, ttlSeconds });
+  const part = linesOf({ sku, units: fc.integer({ min: 1, max: 2 }) }, 1);
+  const figure = { units: fc.nat(15), expected: fc.option(fc.nat(6), { nil: 'any', freq: 2 }) };
+  const asOf = fc.constantFrom('2020-01-01T00:00:00Z', '2020-02-01T00:00:00Z');
   return fc.oneof(
-    typed('reserve', { lines: wanted }),
+    typed('reserve', { lines: wanted, ref: fc.constantFrom('order', undefined) }),
     hold,
     hold,
+    hold,
+    fc.oneof(
+      ...[{ lines: wanted }, { ttlSeconds }, { lines: wanted, ttlSeconds }].map((fields) =>
+        typed('amend', { holdId, ...fields }),
+      ),
+    ),
     ...['confirm', 'release'].map((type) =>
       fc.oneof(typed(type, { holdId }), typed(type, { holdId, lines: part })),
     ),
-    typed('adjust', { lines: linesOf(sku, fc.constantFrom(-2, 3, 5)) }),
-    typed('count', { sku, units: fc.nat(15), expected: fc.option(fc.nat(6), { nil: 'any' }) }),
+    typed('adjust', {
+      lines: linesOf({ sku, units: fc.constantFrom(-2, 3, 5) }),
+      note: fc.string(),
+    }),
+    fc.oneof(
+      typed('count', { sku: twice, ...figure }),
+      typed('count', { sku, asOf, ...figure }),
+      typed('floor', { sku, units: fc.integer({ min: -5, max: 3 }) }),
+    ),
   );
 }

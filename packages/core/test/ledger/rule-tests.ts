@@ -1,5 +1,6 @@
 import { StoreError } from '@acklast/core';
 import { expect, test } from 'vitest';
+import { CART_RULES } from './cart-rules.js';
 import { RULES } from './rules.js';
 import { delivery } from './shop.js';
 
@@ -54,13 +55,13 @@ async function play(shop, scenario, send) {
   const parked = await shop.parked();
   return {
     parked,
-    outcomes: outcomes.map(({ outcomeId, ...rest }) => JSON.stringify(rest)).sort(),
+    outcomes: outcomes.map(({ outcomeId, expiresAt, ...rest }) => JSON.stringify(rest)).sort(),
   };
 }
 
 /** Each scenario, one message at a time and then in batches. */
 export function testRules(shop) {
-  test.for(RULES)('$rule: $title', async (scenario) => {
+  test.for([...RULES, ...CART_RULES])('$rule: $title', async (scenario) => {
     const single = await play(shop, scenario, oneAtATime);
     const batched = await play(shop, scenario, inBatches);
     expect(batched.outcomes).toEqual(single.outcomes);

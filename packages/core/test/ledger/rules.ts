@@ -2,35 +2,19 @@
 // gives: `applied`, `duplicate`, `waits`, a refusal's reason or a parked message's reason.
 // `outcome` and `detail` match part of the published outcome and of the parked row's detail.
 
-const reserve = (eventId, units, sku = 'A') => ({ eventId, sku, units });
-const lines = (units) => Object.entries(units).map(([sku, units]) => ({ sku, units }));
-const hold = (eventId, units, more = {}) => ({
-  ...reserve(eventId, units),
-  type: 'hold',
-  holdId: 'h',
-  ...more,
-});
-const onHold = (type) => (eventId, units?) => ({
-  eventId,
-  type,
-  holdId: 'h',
-  ...(units && { lines: lines(units) }),
-});
-const confirm = onHold('confirm');
-const release = onHold('release');
-const adjust = (eventId, units) => ({ eventId, type: 'adjust', lines: lines(units) });
-const count = (eventId, units, expected, sku = 'A') => ({
-  eventId,
-  type: 'count',
-  sku,
-  units,
-  expected,
-});
-
-const invalid = (send, detail) => ({ send, gives: 'invalid', detail });
-const tooLarge = (send, detail) => ({ send, gives: 'too_large', detail });
-const held = { send: hold('h1', 4), gives: 'applied' };
-const expiry = { passSeconds: 901 };
+import {
+  adjust,
+  confirm,
+  count,
+  expiry,
+  held,
+  hold,
+  invalid,
+  lines,
+  release,
+  reserve,
+  tooLarge,
+} from './steps.js';
 
 export const RULES = [
   {
