@@ -1,5 +1,5 @@
-# PostgreSQL, one broker and its worker, for trying acklast on one machine:
-#   docker compose --profile kafka|amqp|nats up --build
+# PostgreSQL, and one broker with its worker or else the HTTP API, for trying acklast on one machine:
+#   docker compose --profile kafka|amqp|nats|api up --build
 # The passwords are public and the ports are open to this machine only.
 name: acklast
 
@@ -108,6 +108,16 @@ services:
       BROKER_URL: nats://nats:4222
     ports: ["127.0.0.1:9466:9464"]
     depends_on: { postgres: *healthy, nats: *healthy }
+
+  api:
+    <<: *worker
+    profiles: [api]
+    build: { context: ., target: api }
+    environment:
+      <<: *database
+      ACKLAST_API_TOKEN: only-for-a-trial
+    ports: ["127.0.0.1:8080:8080"]
+    depends_on: { postgres: *healthy }
 
 volumes:
   postgres:

@@ -126,6 +126,16 @@ function releasesIn(lockFile: string) {
   );
 }
 
+test("the API's image files start, and hold no build tool", { timeout: INSTALL_MS }, async () => {
+  const image = new Project();
+  onTestFinished(() => image.remove());
+  await image.run('node', join(root, 'tools/repo/dist/stage-worker.js'), 'api', image.dir);
+  const releases = releasesIn(join(image.dir, 'node_modules/.package-lock.json'));
+  expect(releases.map(({ name }) => name)).not.toContain('typescript');
+  await image.run('node', '--eval', "import('./apps/api/dist/serve.js')");
+  expect(await image.run('node', 'apps/api/dist/main.js', '--help')).toContain('--token-file');
+});
+
 const clients = { kafka: 'kafkajs', amqp: 'amqplib', nats: '@nats-io/jetstream' };
 
 test.each(Object.entries(clients))(

@@ -48,9 +48,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        broker: [kafka, amqp, nats]
+        profile: [kafka, amqp, nats, api]
     steps:
       - uses: actions/checkout@v4
-      - run: docker compose --profile ${{ matrix.broker }} up --build --wait
+      - run: docker compose --profile ${{ matrix.profile }} up --build --wait
       - if: failure()
-        run: docker compose --profile ${{ matrix.broker }} logs
+        run: docker compose --profile ${{ matrix.profile }} logs

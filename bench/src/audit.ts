@@ -1,4 +1,4 @@
-import { audit } from '@acklast/ledger';
+import { audit } from '@acklast/ledger/runtime';
 import { databaseOf } from '@acklast/postgres';
 import type pg from 'pg';
 import type { Ledger } from './ledgers.js';

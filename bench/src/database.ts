@@ -1,5 +1,5 @@
 import type { OutgoingMessage } from '@acklast/core';
-import { stockInbox } from '@acklast/ledger';
+import { stockInbox } from '@acklast/ledger/runtime';
 import { databaseOf } from '@acklast/postgres';
 import { createDatabase, service, startServer } from '@acklast/servers';
 import pg from 'pg';

@@ -1,4 +1,4 @@
-import { importStock, LEDGER_SCHEMA } from '@acklast/ledger';
+import { importStock, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import { databaseOf, migrate } from '@acklast/postgres';
 import type pg from 'pg';
 import { DatabaseSetup } from 'pg-transactional-outbox';

@@ -43,7 +43,9 @@ function path(text: string): string {
 
 const program = new Command('bench')
   .description('Times acklast beside its peers on real servers, and audits every run')
-  .addOption(list('suite', ['all', ...Object.keys(SUITES)]).default(['headline'], 'headline'))
+  .addOption(
+    list('suite', ['all', ...Object.keys(SUITES)]).default(['headline', 'api'], 'headline api'),
+  )
   .addOption(list('broker', BROKERS))
   .addOption(list('workload', WORKLOADS))
   .addOption(list('contender', Object.keys(CONTENDERS)))

@@ -11,6 +11,8 @@ export interface Context {
   select(query: string): Promise<unknown[][]>;
   /** Rejects if the example exits first. */
   until(condition: () => Promise<boolean>): Promise<void>;
+  /** What a program that ends by itself has printed. */
+  output(): Promise<string>;
 }
 
 /** Sends `messages` and then a last one that is parked, and waits until all have been handled. */
@@ -89,5 +91,25 @@ async function kysely(context: Context): Promise<string> {
   return 'a shipment sent twice was booked once';
 }
 
+async function checkout({ output, select }: Context): Promise<string> {
+  assert.deepEqual((await output()).trim().split('\n'), [
+    'hold 8: refused insufficient_stock',
+    'hold fewer: applied kettle at leeds: 0',
+    'amend: applied kettle at leeds: 2, mug at default: 18',
+    'pay: applied',
+    'ship some: applied kettle at leeds: 2',
+    'ship the rest: applied kettle at leeds: 2, mug at default: 18',
+    'return: applied kettle at leeds: 3',
+  ]);
+  assert.deepEqual(await select('SELECT * FROM orders'), [['c-1', 9900]]);
+  const sold = `SELECT sku, sum(on_hand)::int, sum(held)::int FROM acklast.movements
+                WHERE ref = 'order-1042' GROUP BY 1 ORDER BY 1`;
+  assert.deepEqual(await select(sold), [
+    ['kettle', -2, 0],
+    ['mug', -2, 0],
+  ]);
+  return 'a cart was held, amended, paid for, shipped in two parcels and partly returned';
+}
+
 /** By example. Each drives the running program, asserts on its results, and says what it saw. */
-export const checks = { payments, batch, webhook, drizzle, kysely };
+export const checks = { payments, batch, webhook, drizzle, kysely, checkout };

@@ -14,6 +14,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { databaseOf, INBOX_SCHEMA, migrate } from '@acklast/postgres';
 import {
@@ -64,20 +65,22 @@ async function runExample(
   };
   const child = spawn(process.execPath, [program], { env: { ...process.env, ...env } });
   const exited = once(child, 'exit');
+  const printed = text(child.stdout);
+  const output = (): Promise<string> => exited.then(() => printed);
   let log = '';
-  child.stderr.on('data', (text) => {
-    log += text;
+  child.stderr.on('data', (chunk) => {
+    log += chunk;
   });
 
   async function until(condition: () => Promise<boolean>): Promise<void> {
     await waitFor(async () => child.exitCode !== null || condition(), { what: 'its results' });
     assert.equal(child.exitCode, null, 'the example ended early');
   }
-  const select = async (text: string): Promise<unknown[][]> =>
-    (await pool.query({ text, rowMode: 'array' })).rows;
+  const select = async (query: string): Promise<unknown[][]> =>
+    (await pool.query({ text: query, rowMode: 'array' })).rows;
 
   try {
-    const seen = await check({ env, select, until });
+    const seen = await check({ env, select, until, output });
     child.kill('SIGTERM');
     assert.deepEqual(await exited, [0, null]);
     return seen;

@@ -8,7 +8,7 @@ import { expect, test } from 'vitest';
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const read = (path) => readFileSync(join(root, path), 'utf8');
 const programs = readdirSync(join(root, 'examples/src')).filter((file) =>
-  read(`examples/src/${file}`).includes("from 'acklast'"),
+  read(`examples/src/${file}`).includes("from 'acklast"),
 );
 
 test('every example runs on real servers and gives its results', async () => {
@@ -36,9 +36,9 @@ test("a block marked as an example's is a run of its lines", () => {
   }
 });
 
-test("the library's page quotes every example, and has no other code", () => {
-  const page = read('docs/library.md');
-  const quoted = [...page.matchAll(MARKED)].map(([, file]) => file);
+test("the library's pages quote every example, and have no other code", () => {
+  const text = ['library', 'checkout'].map((page) => read(`docs/${page}.md`)).join('');
+  const quoted = [...text.matchAll(MARKED)].map(([, file]) => file);
   expect(new Set(quoted)).toEqual(new Set(programs));
-  expect(page.match(/^```(ts|js)/gm)).toHaveLength(quoted.length);
+  expect(text.match(/^```(ts|js)$/gm)).toHaveLength(quoted.length);
 });

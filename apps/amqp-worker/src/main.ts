@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { amqpAdapter } from '@acklast/amqp';
-import { ledgerProgram } from '@acklast/ledger';
+import { ledgerProgram } from '@acklast/ledger/runtime';
 import { consumeCommand, runProgram } from '@acklast/worker';
 
 await runProgram(

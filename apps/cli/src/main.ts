@@ -1,9 +1,9 @@
 #!/usr/bin/env node
-import { ledgerProgram } from '@acklast/ledger';
+import { adapters, serveCommand } from '@acklast/api';
+import { ledgerProgram } from '@acklast/ledger/runtime';
 import { consumeCommand, runProgram } from '@acklast/worker';
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { adapters } from './adapters.js';
 import { aliasesCommand } from './commands/aliases.js';
 import { auditCommand } from './commands/audit.js';
 import { consoleCommand } from './commands/console.js';
@@ -11,6 +11,7 @@ import { demoCommand } from './commands/demo.js';
 import { eventsCommand } from './commands/events.js';
 import { holdsCommand } from './commands/holds.js';
 import { migrateCommand } from './commands/migrate.js';
+import { movementsCommand } from './commands/movements.js';
 import { outcomesCommand } from './commands/outcomes.js';
 import { parkedCommand } from './commands/parked.js';
 import { publishCommand } from './commands/publish.js';
@@ -40,10 +41,12 @@ const groups = {
     migrateCommand(),
     publishCommand(),
     consumeCommand(ledgerProgram, adapters),
+    serveCommand(),
   ],
   'Look and repair:': [
     statusCommand(),
     stockCommand(),
+    movementsCommand(),
     holdsCommand(),
     eventsCommand(),
     parkedCommand(),

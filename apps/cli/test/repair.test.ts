@@ -2,7 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeStockEvent } from '@acklast/core/stock';
 import { createInbox } from '@acklast/inbox';
-import { stockInbox } from '@acklast/ledger';
+import { stockInbox } from '@acklast/ledger/runtime';
 import { connectDatabase, inboxStatus, listParked } from '@acklast/postgres';
 import { waitFor } from '@acklast/servers';
 import pg from 'pg';

@@ -15,7 +15,7 @@ import {
   statusOfAll,
   stockHistory,
   streamHolds,
-} from '@acklast/ledger';
+} from '@acklast/ledger/runtime';
 import {
   type ActivityPoint,
   type Database as AnyDatabase,

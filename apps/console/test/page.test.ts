@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { STOCK, showEvent } from '@acklast/ledger';
+import { STOCK, showEvent } from '@acklast/ledger/runtime';
 import { listParked, setDestination } from '@acklast/postgres';
 import { chromium } from '@acklast/servers';
 import { type Browser, type Page, chromium as playwright } from 'playwright-core';

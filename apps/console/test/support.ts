@@ -1,5 +1,5 @@
 import { decodeStockEvent } from '@acklast/core/stock';
-import { importStock, LEDGER_SCHEMA, stockInbox } from '@acklast/ledger';
+import { importStock, LEDGER_SCHEMA, stockInbox } from '@acklast/ledger/runtime';
 import { connectDatabase, migrate } from '@acklast/postgres';
 import { createDatabase } from '@acklast/servers';
 import { onTestFinished } from 'vitest';

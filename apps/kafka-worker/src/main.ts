@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { kafkaAdapter } from '@acklast/kafka';
-import { ledgerProgram } from '@acklast/ledger';
+import { ledgerProgram } from '@acklast/ledger/runtime';
 import { consumeCommand, runProgram } from '@acklast/worker';
 
 await runProgram(

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { ledgerProgram } from '@acklast/ledger';
+import { ledgerProgram } from '@acklast/ledger/runtime';
 import { natsAdapter } from '@acklast/nats';
 import { consumeCommand, runProgram } from '@acklast/worker';
 

@@ -11,15 +11,18 @@ const HEADINGS: Record<string, string> = {
   workloads: 'Workloads',
   orders: 'Real orders',
   library: 'The library',
+  api: 'The HTTP API',
   latency: 'Latency',
   memory: 'Memory',
   jobs: 'Commands and background work',
   queries: 'Queries on the big ledger',
+  'many-ids': 'With 30 million IDs stored',
   'big-ledger': 'Consuming into the big ledger',
   tune: 'Tuning',
 };
 
 export function contenderTitle({ contender }: Measurement): string {
+  if (contender === 'per-request') return 'Fastify, a transaction per request';
   return CONTENDERS[contender as ContenderName].title;
 }
 

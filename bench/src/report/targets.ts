@@ -123,6 +123,13 @@ export const TARGETS: Target[] = [
   ...library('library-message', 'outbox-package', '`handle` to pg-transactional-outbox', 2),
   ...library('library-message', 'per-message', '`handle` to a transaction per message', 1),
   ...library('library-batch', 'per-message', '`handleBatch` to a transaction per message', 10),
+  ...Object.entries({ uniform: 3, hot: 8 }).map(([workload, must]) => ({
+    title: `The API to a transaction per request, ${workload === 'hot' ? 'hot SKU' : '10,000 SKUs'}`,
+    of: `api//${workload}/acklast`,
+    over: `api//${workload}/per-request`,
+    must,
+  })),
+  { title: "The API's p99 at 1,000 a second, ms", of: 'api//p99/acklast', must: 25, atMost: true },
   ...BROKERS.flatMap(ceilings),
   ...['events show', 'stock history'].map((query) => ({
     title: `\`${query}\` on the big ledger, ms`,

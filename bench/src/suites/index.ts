@@ -1,3 +1,4 @@
+import { api } from './api.js';
 import { expiry, relay, workerStart } from './background.js';
 import { audit, commandStart, parkedRetry, publish, stockImport } from './commands.js';
 import { suiteOf } from './jobs.js';
@@ -13,6 +14,7 @@ export const SUITES: Record<string, Suite> = {
   workloads,
   orders,
   library,
+  api,
   latency,
   memory,
   publish: suiteOf(publish),

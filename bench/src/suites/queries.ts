@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { showEvent, stockHistory } from '@acklast/ledger';
+import { showEvent, stockHistory } from '@acklast/ledger/runtime';
 import { databaseOf } from '@acklast/postgres';
 import { freePort, waitFor } from '@acklast/servers';
 import type pg from 'pg';

@@ -4,7 +4,8 @@ import type { RunControls } from './run.js';
 /** What a worker gives the inbox that it runs. */
 export interface ProgramOptions extends RunControls {
   readonly database: Database;
-  readonly source: Source;
+  /** With none, it only does the inbox's other work. */
+  readonly source: Source | undefined;
   /** The publisher for the inbox's destination, or undefined to leave relaying to another worker. */
   readonly publisherFor?: ((destination: Destination) => Publisher | undefined) | undefined;
   /** The most messages in one transaction. */

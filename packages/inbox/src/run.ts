@@ -30,6 +30,8 @@ export interface RunControls {
   readonly abandon: AbortSignal;
   /** Return once nothing is unread, unacknowledged, stored for later or left in the outbox. */
   readonly untilIdle?: boolean | undefined;
+  /** Notified when work beside the loops has written to the outbox. */
+  readonly committed?: Wakeup | undefined;
 }
 
 /** Work beside consuming. */
@@ -52,8 +54,15 @@ const RELAY_GRACE_MS = 3000;
 
 /** Runs the consume loop, the relay and the inbox's tasks, until the first of them ends. */
 export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
-  const { database, name, source, publisherFor, abandon, untilIdle } = options;
-  const committed = new Wakeup();
+  const {
+    database,
+    name,
+    source,
+    publisherFor,
+    abandon,
+    untilIdle,
+    committed = new Wakeup(),
+  } = options;
   const observe: Observer = (observation) => {
     if (observation.type === 'settled' && observation.batch.published) committed.notify();
     options.observe(observation);

@@ -11,6 +11,10 @@ export {
   migrate,
   type OwnDatabase,
 } from '@acklast/postgres';
+export { refuseInHandler } from './handler/scope.js';
+export { untilDone } from './library/once.js';
+export { payloadOf } from './library/receive.js';
+export { checkPool } from './library/settings.js';
 export type { InboxProgram, ProgramOptions } from './program.js';
 export { type RetryOptions, type RetryResult, type RetryResults, retryOrRequest } from './retry.js';
 export { FOR_A_COMMAND, type RunControls, runInbox, type Task, whenReachable } from './run.js';

@@ -56,7 +56,7 @@ const EVENTS = sql`
   SELECT event_id AS subject, problem FROM (
     SELECT event_id, CASE
       WHEN moved.event_id IS NULL THEN
-        CASE WHEN reason IS NULL AND content NOT LIKE '{"type":"release"%'
+        CASE WHEN reason IS NULL AND content NOT LIKE '{"type":"release"%' AND content NOT LIKE '{"type":"amend"%'
           THEN 'is applied but has no movements' END
       WHEN cause.event_id IS NULL THEN 'has movements but is not on record'
       WHEN reason IS NOT NULL THEN 'is refused but has movements'

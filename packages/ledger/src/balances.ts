@@ -24,6 +24,7 @@ type Columns = [
   held: number[],
   version: number[],
   page: number[],
+  floors: Record<string, number> | null,
 ];
 type Reply = [go: boolean, now: number, hasStock: boolean, ...(Columns | null[])];
 
@@ -46,14 +47,17 @@ function rowsOf(lines: readonly Line[]): Statement {
     LATERAL (SELECT ctid, * FROM acklast.balances WHERE sku = s AND location = l OFFSET 0) b`;
 }
 
+const LOCKING = sql`FOR NO KEY UPDATE OF b`;
+
 /**
- * Locks the stock rows of `lines`, which has each row once, in key order, and loads
- * them. If `condition` is false it locks nothing and returns undefined.
+ * Locks the stock rows of `lines`, which has each row once, in key order, and loads them. If
+ * `condition` is false it locks nothing and returns undefined.
  */
 export async function lockBalances(
   session: Session,
   lines: readonly Line[],
   condition: Statement,
+  locking = LOCKING,
 ): Promise<LoadedStock | undefined> {
   const elsewhere = lines.some((line) => line.location !== DEFAULT_LOCATION);
   // The time is read after the locks, since the wait for them may be long.
@@ -63,17 +67,18 @@ export async function lockBalances(
       (SELECT go FROM gate), floor(extract(epoch FROM clock_timestamp()) * 1000),
       count(*) > 0 OR EXISTS (SELECT FROM acklast.balances),
       array_agg(sku), array_agg(location) FILTER (WHERE ${elsewhere}::bool),
-      array_agg(tid), array_agg(on_hand), array_agg(held), array_agg(version), array_agg(page)
+      array_agg(tid), array_agg(on_hand), array_agg(held), array_agg(version), array_agg(page),
+      json_object_agg(tid, floor) FILTER (WHERE floor <> 0)
     )::text AS json
     FROM (
-      SELECT b.sku, b.location, b.ctid AS tid, on_hand, held, version, page
+      SELECT b.sku, b.location, b.ctid AS tid, on_hand, held, version, page, floor
       FROM ${rowsOf(lines)}
-      WHERE (SELECT go FROM gate) ORDER BY b.sku, b.location FOR NO KEY UPDATE OF b
+      WHERE (SELECT go FROM gate) ORDER BY b.sku, b.location ${locking}
     ) locked`);
   if (!go) return undefined;
 
   const stock = new LoadedStock(now, hasStock);
-  const [skus, locations, tids, onHands, helds, versions, pages] = columns as Columns;
+  const [skus, locations, tids, onHands, helds, versions, pages, floors] = columns as Columns;
   for (const [row, sku] of (skus ?? []).entries()) {
     const location = elsewhere ? (locations[row] as string) : DEFAULT_LOCATION;
     const balance: StoredBalance = {
@@ -82,6 +87,9 @@ export async function lockBalances(
       onHand: onHands[row] as number,
       held: helds[row] as number,
       version: versions[row] as number,
+      floor: floors?.[tids[row] as string] ?? 0,
+      countedAt: undefined,
+      flow: 0,
       first: NONE,
       last: NONE,
       tid: tids[row] as string,
@@ -104,6 +112,8 @@ export async function checkStillMissing(
   if (rowCount) throw new StaleReadError('a stock row was created meanwhile');
 }
 
+const COUNTED_AT = sql`to_timestamp(new.counted_at / 1000::float8)`;
+
 /** Writes each moved balance once, and its movements to the journal. */
 export function balanceWrites(stock: LoadedStock, batch: number): Write[] {
   const journal = new Journal(batch, stock.movements);
@@ -122,23 +132,33 @@ export function balanceWrites(stock: LoadedStock, batch: number): Write[] {
     const tids = `{"${changed.rows.map((row) => row.tid).join('","')}"}`;
     const statement = (isDue: Statement): Statement => sql`
       UPDATE acklast.balances b
-      SET on_hand = new.on_hand, held = new.held, version = new.version, page = new.page
-      FROM unnest(${tids}::tid[], ${numbersOf(changed)}) AS new (tid, on_hand, held, version, page)
+      SET on_hand = new.on_hand, held = new.held, version = new.version, page = new.page,
+          floor = coalesce(new.floor, b.floor), counted_at = coalesce(${COUNTED_AT}, b.counted_at)
+      FROM unnest(${tids}::tid[], ${numbersOf(stock, changed)})
+        AS new (tid, on_hand, held, version, page, floor, counted_at)
       WHERE b.ctid = new.tid AND ${isDue}`;
     writes.push({ table: 'balances', rows: changed.rows.length, statement });
   }
   if (created.rows.length > 0) {
     const statement = (isDue: Statement): Statement => sql`
-      INSERT INTO acklast.balances (sku, location, on_hand, held, version, page)
-      SELECT * FROM unnest(${texts(created.rows.map((row) => row.sku))},
-        ${texts(created.rows.map((row) => row.location))}, ${numbersOf(created)}) AS new (sku, location)
+      INSERT INTO acklast.balances (sku, location, on_hand, held, version, page, floor, counted_at)
+      SELECT sku, location, on_hand, held, version, page, coalesce(floor, 0), ${COUNTED_AT}
+      FROM unnest(${texts(created.rows.map((row) => row.sku))},
+        ${texts(created.rows.map((row) => row.location))}, ${numbersOf(stock, created)})
+        AS new (sku, location, on_hand, held, version, page, floor, counted_at)
       WHERE ${isDue} ORDER BY sku COLLATE "C", location COLLATE "C"`;
     writes.push({ table: 'balances', rows: created.rows.length, statement });
   }
   return writes;
 }
 
-function numbersOf({ rows, pages }: { rows: readonly Balance[]; pages: number[] }): Statement {
+/** unnest pads an empty array with nulls, which leave a column as it is. */
+function numbersOf(
+  stock: LoadedStock,
+  { rows, pages }: { rows: readonly Balance[]; pages: number[] },
+): Statement {
+  const floors = stock.hasNewFloors ? rows.map((row) => row.floor) : [];
+  const counted = rows.some((row) => row.countedAt) ? rows.map((row) => row.countedAt ?? null) : [];
   return sql`${integers(rows.map((row) => row.onHand))}, ${integers(rows.map((row) => row.held))},
-    ${integers(rows.map((row) => row.version))}, ${integers(pages)}`;
+    ${integers(rows.map((row) => row.version))}, ${integers(pages)}, ${integers(floors)}, ${integers(counted)}`;
 }

@@ -17,6 +17,8 @@ export interface EventMovement {
   readonly kind: MovementKind;
   readonly onHandChange: number;
   readonly heldChange: number;
+  readonly ref: string | null;
+  readonly note: string | null;
 }
 
 export interface LedgerRecord extends Omit<EventRecord, 'batch'> {
@@ -53,12 +55,14 @@ async function movementsOf(
     .flatMap(([sku, location, , , , , movements]) =>
       movements
         .filter(([id]) => id === eventId)
-        .map(([, kind, onHandChange, heldChange]) => ({
+        .map(([, kind, onHandChange, heldChange, ref = null, note = null]) => ({
           sku,
           location,
           kind,
           onHandChange,
           heldChange,
+          ref,
+          note,
         })),
     );
 }

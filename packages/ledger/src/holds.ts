@@ -71,7 +71,7 @@ export function holdWrites(stock: LoadedStock): Write[] {
     const statement = (isDue: Statement): Statement => sql`
       UPDATE acklast.holds h
       SET event_id = new.event_id, state = new.state, lines = new.lines, deadline = ${deadline},
-          placed_at = CASE h.state WHEN 'unseen' THEN statement_timestamp() ELSE placed_at END
+          placed_at = CASE WHEN h.state IN ('unseen', 'refused') THEN statement_timestamp() ELSE placed_at END
       FROM unnest(${tids}::tid[], ${columnsOf(changed)}) AS new (tid, event_id, state, lines, deadline)
       WHERE h.ctid = new.tid AND ${isDue}`;
     writes.push({ table: 'holds', rows: changed.length, statement });

@@ -1,43 +1,27 @@
-import {
-  announce,
-  DEFAULT_LOCATION,
-  decideImport,
-  type ImportMode,
-  type LineInput,
-  type LoadedStock,
-  NONE,
-  toLine,
-} from '@acklast/core/stock';
+import { type ImportMode, rowKey } from '@acklast/core/stock';
 import {
   type Database,
-  integers,
   KEEP_DESTINATION,
   LONG_TIMEOUT_MS,
   mendSequences,
-  open,
   type Session,
+  type Statement,
   sql,
-  Transaction,
-  texts,
   transaction,
 } from '@acklast/postgres';
-import { balanceWrites, lockBalances } from './balances.js';
-import { LEDGER_SCHEMA, STOCK } from './schema.js';
-import { BY_INDEX } from './store.js';
-
-/** The caller has checked the names with `nameFlaw`, and that the units are a safe integer. */
-export interface ImportRow extends LineInput {
-  /** Where the row is in its file, for errors. */
-  readonly line: number;
-  /** What else tells the row from others with its SKU, such as its size, in words for an error. */
-  readonly variant?: string | undefined;
-}
+import { COUNTED_MS, flowsSince } from './flows.js';
+import { type Difference, type Figure, ImportError, importPart, type Part } from './import-part.js';
+import { type ImportRow, stage } from './import-stage.js';
+import { LEDGER_SCHEMA } from './schema.js';
+import { NO_JIT } from './store.js';
 
 /** All the rows for one SKU and location. */
-interface Group extends ImportRow {
+interface Group extends Figure {
+  readonly location: string;
   readonly lastLine: number;
   /** Two of their variants, if they differ. */
   readonly variants: [string, string] | null;
+  readonly hasTwoFloors: boolean | null;
 }
 
 export interface ImportOptions {
@@ -45,23 +29,37 @@ export interface ImportOptions {
   readonly mode?: ImportMode | undefined;
   /** Adds up the rows for one SKU and location. Without it only `add` does, and not across variants. */
   readonly sum?: boolean | undefined;
+  /** For `set`: when the figures were true. What has moved since is added to them. */
+  readonly asOf?: Date | undefined;
+  /** For `set` with no `asOf`: rejects with a StaleFileError rather than overwrite what has moved since. */
+  readonly savedAt?: Date | undefined;
+  /** Makes it a dry run, which changes nothing and holds up no worker. */
+  readonly onDifferences?: ((rows: readonly Difference[]) => Promise<void>) | undefined;
   readonly onProgress?: ((stage: 'read' | 'written', rows: number) => void) | undefined;
 }
 
 export interface ImportReport {
-  readonly created: number;
-  readonly changed: number;
-  readonly untouched: number;
+  created: number;
+  changed: number;
+  untouched: number;
+  /** Of those untouched, how many were counted after `asOf`. */
+  countedSince: number;
   /** The first few rows that existed and were left as they were. */
   readonly untouchedSample: { sku: string; location: string; onHand: number }[];
 }
 
-/** The rows cannot be imported as they are. Nothing was changed. */
-class ImportError extends Error {
-  override readonly name = 'ImportError';
+export class StaleFileError extends Error {
+  override readonly name = 'StaleFileError';
+  readonly rows: number;
+  readonly first: Difference;
+
+  constructor(rows: number, first: Difference) {
+    super('stock has moved since the file was saved');
+    this.rows = rows;
+    this.first = first;
+  }
 }
 
-const STAGE_ROWS = 5000;
 /** Each part is one outcome, and this many balances usually fit in one. */
 const PART_ROWS = 2500;
 const SAMPLE_ROWS = 10;
@@ -73,108 +71,94 @@ const SAMPLE_ROWS = 10;
 export async function importStock(
   database: Database,
   rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
-  { mode = 'create', sum, onProgress }: ImportOptions = {},
+  { mode = 'create', sum, asOf, savedAt, onDifferences, onProgress }: ImportOptions = {},
 ): Promise<ImportReport> {
-  await mendSequences(database, LEDGER_SCHEMA);
+  const isDryRun = onDifferences !== undefined;
+  const since = mode === 'set' ? (asOf ?? savedAt)?.getTime() : undefined;
+  const options = { mode, isDryRun, asOf: asOf && since };
+  if (!isDryRun) await mendSequences(database, LEDGER_SCHEMA);
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
+    if (isDryRun) await session.run(sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`);
     await stage(session, rows, (count) => onProgress?.('read', count));
-    // If this process is suspended, the workers must not wait for it for ever.
-    await session.run(sql`SET LOCAL idle_in_transaction_session_timeout = '60s'`);
-    // An import interleaves locks and inserts, so it shuts other writers out rather than deadlock.
-    // Like them, it takes the destination's lock first.
-    await session.run(sql`SELECT ${KEEP_DESTINATION}`);
-    await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
-
+    if (!isDryRun) await shutWritersOut(session);
     // The groups are wanted in order, so hashing them would only add a pass over the disk.
-    await session.run(sql`SET LOCAL enable_hashagg = off`);
-    await session.run(sql`SET LOCAL work_mem = '128MB'`);
-    const report = { created: 0, changed: 0, untouched: 0, untouchedSample: [] };
-    const grouped = sql`
-      SELECT sku, location, sum(units) AS units, min(line) AS line, max(line) AS "lastLine",
-             CASE WHEN min(variant) <> max(variant) THEN ARRAY[min(variant), max(variant)] END AS variants
-      FROM pg_temp.import_rows GROUP BY sku, location ORDER BY sku, location`;
-    for await (const part of session.pages<Group>(grouped, PART_ROWS)) {
-      const repeated =
-        !sum && part.find((row) => (mode === 'add' ? row.variants : row.lastLine !== row.line));
-      if (repeated) throw new ImportError(describeRepeat(repeated));
-      await importPart(session, part, mode, report);
+    await session.run(sql`
+      SELECT ${NO_JIT}, set_config('enable_hashagg', 'off', true), set_config('work_mem', '128MB', true)`);
+
+    const report: ImportReport = {
+      created: 0,
+      changed: 0,
+      untouched: 0,
+      countedSince: 0,
+      untouchedSample: [],
+    };
+    const overwritten: { rows: number; first?: Difference } = { rows: 0 };
+    for await (const groups of session.pages<Group>(groupsSince(since), PART_ROWS)) {
+      refuseRepeats(groups, mode, sum);
+      const part = await importPart(session, groups, options);
+      tally(report, part, options.asOf);
+      for (const row of since === undefined || asOf ? [] : overwrites(groups, part)) {
+        overwritten.rows++;
+        overwritten.first ??= row;
+      }
+      await onDifferences?.(part.differences);
       onProgress?.('written', report.created + report.changed + report.untouched);
     }
+    if (overwritten.first) throw new StaleFileError(overwritten.rows, overwritten.first);
     return report;
   });
 }
 
-function describeRepeat({ line, lastLine, sku, variants }: Group): string {
-  const remedy = variants
-    ? `, as another variant (${variants.map((text) => text || 'none').join(' and ')}); give each its own SKU`
-    : '; keep one';
-  return `line ${lastLine}: ${JSON.stringify(sku)} is also on line ${line}, at the same location${remedy}, or add them up with --sum`;
+/** An import interleaves locks and inserts, so it shuts other writers out rather than deadlock. */
+async function shutWritersOut(session: Session): Promise<void> {
+  // If this process is suspended, the workers must not wait for it for ever.
+  await session.run(sql`SET LOCAL idle_in_transaction_session_timeout = '60s'`);
+  // Like them, it takes the destination's lock first.
+  await session.run(sql`SELECT ${KEEP_DESTINATION}`);
+  await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
 }
 
-async function stage(
-  session: Session,
-  rows: AsyncIterable<ImportRow> | Iterable<ImportRow>,
-  onProgress: (rows: number) => void,
-): Promise<void> {
-  await session.run(sql`
-    CREATE TEMPORARY TABLE import_rows
-      (line int8, units int8, sku text COLLATE "C", location text COLLATE "C", variant text COLLATE "C")
-      ON COMMIT DROP`);
-  let chunk: ImportRow[] = [];
-  let count = 0;
-  /** The next chunk is read while PostgreSQL stores this one. */
-  let sent: Promise<unknown> = Promise.resolve();
-  async function send(): Promise<void> {
-    const insert = sql`
-      INSERT INTO pg_temp.import_rows
-      SELECT unnest(${integers(chunk.map((row) => row.line))}), unnest(${integers(chunk.map((row) => row.units))}),
-             unnest(${texts(chunk.map((row) => row.sku))}), unnest(${texts(chunk.map((row) => row.location ?? DEFAULT_LOCATION))}),
-             unnest(${texts(chunk.map((row) => row.variant ?? ''))})`;
-    await sent;
-    sent = session.run(insert);
-    sent.catch(() => undefined);
-    count += chunk.length;
-    chunk = [];
-    onProgress(count);
-  }
-  try {
-    for await (const row of rows) if (chunk.push(row) === STAGE_ROWS) await send();
-    await send();
-  } finally {
-    await sent;
+function groupsSince(time: number | undefined): Statement {
+  const groups = sql`
+    SELECT sku, location, sum(units) AS units, max(floor) AS floor, min(floor) <> max(floor) AS "hasTwoFloors",
+           min(line) AS line, max(line) AS "lastLine",
+           CASE WHEN min(variant) <> max(variant) THEN ARRAY[min(variant), max(variant)] END AS variants
+    FROM pg_temp.import_rows GROUP BY sku, location ORDER BY sku, location`;
+  if (time === undefined) return groups;
+  return sql`
+    SELECT groups.*, flow, ${COUNTED_MS} AS "countedAt" FROM (${groups}) groups
+    LEFT JOIN (${flowsSince(time)}) flows USING (sku, location)
+    LEFT JOIN (
+      SELECT sku, location, counted_at FROM acklast.balances WHERE counted_at > ${new Date(time).toISOString()}::timestamptz
+    ) counts USING (sku, location) ORDER BY sku, location`;
+}
+
+function tally(report: ImportReport, { differences, untouched }: Part, asOf = Infinity): void {
+  for (const { onHand } of differences) report[onHand === null ? 'created' : 'changed']++;
+  for (const { sku, location, onHand, countedAt = 0 } of untouched) {
+    if (countedAt > asOf) report.countedSince++;
+    if (report.untouched++ < SAMPLE_ROWS) report.untouchedSample.push({ sku, location, onHand });
   }
 }
 
-async function importPart(
-  session: Session,
-  part: readonly ImportRow[],
-  mode: ImportMode,
-  report: { -readonly [Field in keyof ImportReport]: ImportReport[Field] },
-): Promise<void> {
-  const tx = new Transaction(
-    await open(session, STOCK, [], { settings: BY_INDEX, guessed: false }),
+/** The rows whose on hand was set, although they have moved or been counted since. */
+function overwrites(groups: readonly Group[], { differences }: Part): Difference[] {
+  const moved = groups.filter(({ flow, countedAt }) => (flow ?? countedAt) !== null);
+  const keys = new Set(moved.map(({ sku, location }) => rowKey(sku, location)));
+  return differences.filter(
+    (row) => row.onHand !== row.newOnHand && keys.has(rowKey(row.sku, row.location)),
   );
-  const lines = part.map(toLine);
-  const stock = (await lockBalances(session, lines, sql`true`)) as LoadedStock;
-  const existing = [...stock.balances.values()];
-  const eventId = `import:${tx.batch}`;
-  stock.touched = [];
-  const outcome = decideImport(stock, eventId, lines, mode);
-  if (outcome.outcome === 'refused') {
-    throw new ImportError(`a balance would pass ${Number.MAX_SAFE_INTEGER} units`);
-  }
+}
 
-  report.created += lines.length - existing.length;
-  for (const { sku, location, onHand, first } of existing) {
-    if (first !== NONE) report.changed++;
-    else if (report.untouched++ < SAMPLE_ROWS)
-      report.untouchedSample.push({ sku, location, onHand });
+function refuseRepeats(groups: readonly Group[], mode: ImportMode, sum = false): void {
+  for (const { line, lastLine, sku, variants, hasTwoFloors } of groups) {
+    if (line === lastLine) continue;
+    const repeat = `line ${lastLine}: ${JSON.stringify(sku)} is also on line ${line}, at the same location`;
+    if (hasTwoFloors) throw new ImportError(`${repeat}, and its floors differ; give it one`);
+    if (sum || (mode === 'add' && !variants)) continue;
+    const remedy = variants
+      ? `, as another variant (${variants.map((text) => text || 'none').join(' and ')}); give each its own SKU`
+      : '; keep one';
+    throw new ImportError(`${repeat}${remedy}, or add them up with --sum`);
   }
-  if (stock.touched.length === 0) return;
-  if (tx.outbox.hasDestination) announce(tx.outbox, { eventId, type: 'import', ...outcome }, stock);
-  tx.write(() => [
-    ...balanceWrites(stock, tx.batch),
-    sql`INSERT INTO acklast.imports (event_id, batch, mode) VALUES (${eventId}, ${tx.batch}, ${mode})`,
-  ]);
-  await tx.flush();
 }

@@ -1,4 +1,10 @@
-import { type Balance, type MovementKind, type Movements, NONE } from '@acklast/core/stock';
+import {
+  type Balance,
+  type MovementKind,
+  type Movements,
+  NONE,
+  type Remarks,
+} from '@acklast/core/stock';
 import { integers, JsonWriter, type Statement, sql, texts } from '@acklast/postgres';
 
 export const PAGES_PER_BATCH = 1024;
@@ -15,8 +21,19 @@ export type JournalEntry = [
   onHand: number,
   held: number,
   version: number,
-  movements: [eventId: string, kind: MovementKind, onHand: number, held: number][],
+  movements: [
+    eventId: string,
+    kind: MovementKind,
+    onHand: number,
+    held: number,
+    ref?: string | null,
+    note?: string | null,
+  ][],
 ];
+
+function lengthOf(said: Remarks | undefined): number {
+  return said ? 10 + (said.ref?.length ?? 0) + (said.note?.length ?? 0) : 0;
+}
 
 /** Cuts a batch's movements into pages, grouped by stock row. Each page is JSON of its entries. */
 export class Journal {
@@ -35,7 +52,7 @@ export class Journal {
 
   /** Returns the page that now has the row's latest movement. */
   append(balance: Balance, previousPage: number | null): number {
-    const { eventIds, onHand: onHands, held: helds, next } = this.#movements;
+    const { eventIds, onHand: onHands, held: helds, next, remarks } = this.#movements;
     const { sku, location, first } = balance;
     let { onHand, held, version } = balance;
     for (let at = first; at !== NONE; at = next[at] as number) {
@@ -52,6 +69,7 @@ export class Journal {
         held += helds[end] as number;
         version++;
         this.#room -= MOVEMENT_BYTES + (eventIds[end] as string).length;
+        if (remarks.size > 0) this.#room -= lengthOf(remarks.get(eventIds[end] as string));
         end = next[end] as number;
       } while (end !== NONE && this.#room > 0);
       const text = this.#text.open().string(sku).string(location);
@@ -86,17 +104,17 @@ export class Journal {
   }
 
   #list(start: number, end: number): void {
-    const { eventIds, kinds, onHand, held, next } = this.#movements;
+    const { eventIds, kinds, onHand, held, next, remarks } = this.#movements;
     const text = this.#text.open();
     for (let at = start; at !== end; at = next[at] as number) {
       text
         .open()
         .string(eventIds[at] as string)
         .string(kinds[at] as string);
-      text
-        .integer(onHand[at] as number)
-        .integer(held[at] as number)
-        .close();
+      text.integer(onHand[at] as number).integer(held[at] as number);
+      const said = remarks.size > 0 ? remarks.get(eventIds[at] as string) : undefined;
+      if (said) text.any(said.ref ?? null).any(said.note ?? null);
+      text.close();
     }
     text.close();
   }

@@ -31,12 +31,17 @@ export interface StockInboxOptions {
   readonly batchSize?: number | undefined;
   /** For each statement, and for a worker that goes quiet in a transaction. Default: 10,000. */
   readonly timeoutMs?: number | undefined;
+  /** Whether the sequences are known to be past their tables. */
+  readonly isMended?: boolean;
 }
 
 /** The stock ledger on a migrated database. */
-export function stockInbox(database: Database, options: StockInboxOptions = {}): Inbox<StockEvent> {
-  const store = stockStore(database, options.timeoutMs);
-  const reader = new LedgerReader(database);
+export function stockInbox(
+  database: Database,
+  options: StockInboxOptions = {},
+  reader = new LedgerReader(database),
+): Inbox<StockEvent> {
+  const store = stockStore(database, options.timeoutMs, options.isMended);
   const { onRefusal = 'record' } = options;
   // What waits behind a batch only counts while the ledger may be empty.
   let mayBeEmpty = true;

@@ -1,13 +1,6 @@
-import { DEFAULT_LOCATION, type LineInput, type MovementKind } from '@acklast/core/stock';
-import {
-  type Database,
-  LONG_TIMEOUT_MS,
-  rows,
-  type Statement,
-  sql,
-  transaction,
-} from '@acklast/postgres';
-import type { JournalEntry } from './journal.js';
+import type { HoldState, LineInput } from '@acklast/core/stock';
+import { type Database, rows, type Statement, sql, streamRows, texts } from '@acklast/postgres';
+import { pageHas } from './history.js';
 
 export interface StockRow {
   readonly sku: string;
@@ -16,10 +9,12 @@ export interface StockRow {
   readonly held: number;
   readonly available: number;
   readonly version: number;
+  readonly floor: number;
 }
 
 export interface StockFilter {
   readonly sku?: string | undefined;
+  readonly skus?: readonly string[] | undefined;
   /** The start of a SKU, case included. */
   readonly prefix?: string | undefined;
   readonly location?: string | undefined;
@@ -30,78 +25,52 @@ export interface StockFilter {
 
 const ALL = sql`true`;
 
+function matching({
+  sku,
+  skus = sku === undefined ? undefined : [sku],
+  prefix,
+  location,
+}: Omit<StockFilter, 'limit'>): Statement {
+  return sql`${skus ? sql`sku = ANY (${texts(skus)})` : ALL}
+    AND ${prefix ? sql`sku LIKE ${`${prefix.replace(/[\\%_]/g, '\\$&')}%`}` : ALL}
+    AND ${location === undefined ? ALL : sql`location = ${location}`}`;
+}
+
 /** A page of stock rows, in key order. */
 export function listStock(database: Database, filter: StockFilter): Promise<StockRow[]> {
-  const { sku, prefix, location, after, limit } = filter;
+  const { after, limit } = filter;
   return rows(
     database,
-    sql`SELECT sku, location, on_hand AS "onHand", held, available, version FROM acklast.stock
-        WHERE ${sku === undefined ? ALL : sql`sku = ${sku}`}
-          AND ${prefix ? sql`sku LIKE ${`${prefix.replace(/[\\%_]/g, '\\$&')}%`}` : ALL}
-          AND ${location === undefined ? ALL : sql`location = ${location}`}
-          AND ${after ? sql`(sku, location) > (${after.sku}, ${after.location})` : ALL}
+    sql`SELECT sku, location, on_hand AS "onHand", held, available, version, floor FROM acklast.stock
+        WHERE ${matching(filter)} AND ${after ? sql`(sku, location) > (${after.sku}, ${after.location})` : ALL}
         ORDER BY sku, location LIMIT ${limit}`,
   );
 }
 
-export interface HistoryRow {
-  readonly version: number;
-  readonly at: string;
-  readonly eventId: string;
-  readonly kind: MovementKind;
-  readonly onHandChange: number;
-  readonly heldChange: number;
-  /** The balance after this movement. */
-  readonly onHand: number;
-  readonly held: number;
-}
-
-export interface HistoryOptions {
-  readonly sku: string;
-  readonly location?: string | undefined;
-  /** The previous page's `next`. */
-  readonly cursor?: string | undefined;
-  readonly limit: number;
-}
-
-/** A page of a stock row's movements, newest first. It reads only the journal pages that it shows. */
-export async function stockHistory(
+/**
+ * Streams the rows as they were at a time, from one snapshot: today's balances less the movements
+ * since. A floor's history is not kept.
+ */
+export function streamStockAt(
   database: Database,
-  { sku, location = DEFAULT_LOCATION, cursor, limit }: HistoryOptions,
-): Promise<{ movements: HistoryRow[]; next: string | undefined }> {
-  const position = /^(\d{1,16})\.(\d{1,16})$/.exec(cursor ?? '');
-  if (cursor !== undefined && !position) throw new RangeError('that is not a history cursor');
-  const start = position
-    ? sql`SELECT ${position[1]}::int8 AS page, ${position[2]}::int8 AS version`
-    : sql`SELECT page, version FROM acklast.balances WHERE (sku, location) = (${sku}, ${location})`;
-  const entryOf = (page: Statement): Statement => sql`LATERAL (
-    SELECT id, written_at, value AS entry FROM acklast.journal, jsonb_array_elements(entries::jsonb)
-    WHERE id = ${page} AND value ->> 0 = ${sku} AND value ->> 1 = ${location} LIMIT 1) page`;
-  const chain = await rows<{ id: number; at: string; entry: JournalEntry; newest: number }>(
-    database,
-    sql`WITH RECURSIVE chain AS (
-          SELECT page.*, version FROM (${start}) start, ${entryOf(sql`start.page`)}
-          UNION ALL
-          SELECT page.*, version FROM chain, ${entryOf(sql`(chain.entry ->> 2)::int8`)}
-          WHERE (chain.entry ->> 5)::int8 > version - ${limit}
-        )
-        SELECT id, written_at AS at, entry, version AS newest FROM chain`,
-  );
-
-  const movements: HistoryRow[] = [];
-  for (const { id, at, entry, newest } of chain) {
-    let [, , , onHand, held, version] = entry;
-    for (const [eventId, kind, onHandChange, heldChange] of entry[6].toReversed()) {
-      if (movements.length === limit) return { movements, next: `${id}.${version}` };
-      if (version <= newest) {
-        movements.push({ version, at, eventId, kind, onHandChange, heldChange, onHand, held });
-      }
-      onHand -= onHandChange;
-      held -= heldChange;
-      version--;
-    }
-  }
-  return { movements, next: undefined };
+  at: Date,
+  filter: Omit<StockFilter, 'after' | 'limit'> & { readonly limit?: number | undefined },
+  onPage: (rows: Omit<StockRow, 'floor'>[]) => Promise<void>,
+): Promise<void> {
+  const query = sql`
+    SELECT sku, location, on_hand AS "onHand", held, on_hand - held AS available, version FROM (
+      SELECT sku, location, sum(on_hand) AS on_hand, sum(held) AS held, sum(version) AS version FROM (
+        SELECT sku, location, on_hand, held, version FROM acklast.balances
+        UNION ALL
+        SELECT (e ->> 0) COLLATE "C", (e ->> 1) COLLATE "C", -(m -> 2)::int8, -(m -> 3)::int8, -1 FROM (
+          SELECT e, jsonb_array_elements(e -> 6) AS m FROM (
+            SELECT jsonb_array_elements(entries::jsonb) AS e FROM acklast.journal
+            WHERE written_at >= ${at.toISOString()}::timestamptz AND ${pageHas(filter.sku)}
+          ) j
+        ) j
+      ) changes WHERE ${matching(filter)} GROUP BY sku, location
+    ) past WHERE version > 0 ORDER BY sku, location LIMIT ${filter.limit ?? null}`;
+  return streamRows(database, query, 2000, onPage);
 }
 
 export interface OpenHold {
@@ -126,7 +95,36 @@ export function streamHolds(
     FROM acklast.holds
     WHERE state = 'open' AND (deadline IS NULL OR deadline > now()) AND ${sku === undefined ? ALL : hasSku}
     ORDER BY placed_at, hold_id LIMIT ${limit ?? null}`;
-  return transaction(database, { snapshot: true, timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
-    for await (const page of session.pages<OpenHold>(query, 1000)) await onPage(page);
-  });
+  return streamRows(database, query, 1000, onPage);
+}
+
+export interface HoldRecord {
+  readonly holdId: string;
+  /** Null if a release came first. */
+  readonly eventId: string | null;
+  readonly state: Exclude<HoldState, 'unseen'>;
+  readonly placedAt: string;
+  readonly expiresAt: string | null;
+  /** What is still held, or was at expiry. */
+  readonly lines: Required<LineInput>[];
+}
+
+export async function findHold(
+  database: Database,
+  holdId: string,
+): Promise<HoldRecord | undefined> {
+  const [hold] = await rows<HoldRecord>(
+    database,
+    sql`SELECT hold_id AS "holdId", event_id AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
+          coalesce(json_agg(json_build_object('sku', sku, 'location', location, 'units', units))
+            FILTER (WHERE sku IS NOT NULL), '[]') AS lines
+        FROM acklast.hold_lines WHERE hold_id = ${holdId} GROUP BY 1, 2, 3, 4, 5`,
+  );
+  if (!hold) return undefined;
+  const inUtc = (time: string): string => new Date(time).toISOString();
+  return {
+    ...hold,
+    placedAt: inUtc(hold.placedAt),
+    expiresAt: hold.expiresAt && inUtc(hold.expiresAt),
+  };
 }

@@ -46,6 +46,7 @@ export class LedgerReader {
     const current = entries.map((entry) => {
       if (!entry.readWith || entry.readWith === this.#aliases) return entry;
       const reread = decodeStockEvent(entry.delivery, this.#aliases);
+      if ('caller' in entry) Object.assign(reread, { caller: entry.caller });
       return entry.retry ? asRetry(reread, entry.retry) : reread;
     });
     return hasDiscarded ? this.#withoutDiscarded(current) : current;

@@ -1,4 +1,6 @@
+// What the apps build on. It is not for users, and changes freely.
 export { type Alias, listAliases, removeAlias, setAlias } from './aliases.js';
+export { Answerer, answerSchema, findAnswer } from './answer.js';
 export { type AuditReport, audit } from './audit.js';
 export {
   type EventMovement,
@@ -7,15 +9,18 @@ export {
   showEvent,
   statusOfAll,
 } from './events.js';
-export { type ImportReport, type ImportRow, importStock } from './import.js';
+export { type HistoryRow, type Movement, stockHistory, streamMovements } from './history.js';
+export { type ImportReport, importStock, StaleFileError } from './import.js';
+export type { Difference } from './import-part.js';
+export type { ImportRow } from './import-stage.js';
 export { ledgerProgram, runLedger, stockInbox } from './ledger.js';
 export {
-  type HistoryRow,
+  findHold,
   listStock,
   type OpenHold,
   type StockRow,
-  stockHistory,
   streamHolds,
+  streamStockAt,
 } from './queries.js';
 export { refuseEvent, retryParked } from './repair.js';
 export { ANY_SCHEMA, LEDGER_SCHEMA, STOCK } from './schema.js';

@@ -1,13 +1,15 @@
 import { INBOX_SCHEMA, type Schema, type SchemaPart } from '@acklast/postgres';
 import { PAGES_PER_BATCH } from './journal.js';
 import { ledgerTables } from './migrations/001-ledger.js';
-import { aliases } from './migrations/002-aliases.js';
+import { checkout } from './migrations/002-checkout.js';
+import { indexes } from './migrations/003-indexes.js';
+
 /** The name of the ledger's inbox. */
 export const STOCK = 'stock';
 
 const LEDGER: SchemaPart = {
   name: 'ledger',
-  migrations: [ledgerTables, aliases],
+  migrations: [ledgerTables, checkout, indexes],
   sequences: { batches: `SELECT max(id) / ${PAGES_PER_BATCH} FROM acklast.journal` },
 };
 

@@ -8,6 +8,7 @@ import {
   Transaction,
 } from '@acklast/postgres';
 import { balanceWrites, checkStillMissing, lockBalances } from './balances.js';
+import { type Dated, loadFlows } from './flows.js';
 import { holdWrites, lockHolds, NONE_DUE } from './holds.js';
 import { LEDGER_SCHEMA, STOCK } from './schema.js';
 
@@ -15,10 +16,22 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
   async load(events: readonly StockEvent[]): Promise<Loaded> {
     const wanted = new Map<string, Line>();
     const named = new Set<string>();
+    const dated: Dated[] = [];
     for (const event of events) {
-      for (const line of event.lines) if (!wanted.has(line.key)) wanted.set(line.key, line);
+      for (const line of event.lines) {
+        if (line.choices) for (const each of line.choices) wanted.set(each.key, each);
+        else if (!wanted.has(line.key)) wanted.set(line.key, line);
+      }
       if ('holdId' in event) named.add(event.holdId);
+      else if ('asOf' in event && event.asOf !== undefined)
+        dated.push({ line: event.lines[0] as Line, asOf: event.asOf });
     }
+    const loaded = await this.#lockAll(wanted, named);
+    await loadFlows(this.session, loaded.stock, dated);
+    return loaded;
+  }
+
+  async #lockAll(wanted: Map<string, Line>, named: ReadonlySet<string>): Promise<Loaded> {
     // Most batches involve no hold, and find that out in the statement that locks their stock.
     const plain = named.size === 0 && (await this.#lock(wanted, NONE_DUE));
     if (plain) return { stock: plain, moreDue: false };
@@ -52,6 +65,7 @@ export const BY_INDEX = sql`${NO_JIT}, set_config('enable_seqscan', 'off', true)
 export function stockStore(
   database: Database,
   timeoutMs = DEFAULT_TIMEOUT_MS,
+  isMended = false,
 ): Store<LedgerTransaction> {
   // The last two free the locks of a worker that is paused or cut off. PostgreSQL 17 added the last.
   const settings = sql`${KEEP_DESTINATION}, ${BY_INDEX}, set_config('work_mem', '32MB', true),
@@ -69,5 +83,6 @@ export function stockStore(
     begin: (opening) => new LedgerTransaction(opening),
     speculate: true,
     prepare: true,
+    isMended,
   });
 }

@@ -48,7 +48,9 @@ test.for([1, 2, 3])(
       const { ahead, ...run } = await work(messages, overlaps);
       await shop.expectClean();
       expect(ahead > 2).toBe(overlaps);
-      const outcomes = (await shop.outcomes()).map(({ outcomeId, ...outcome }) => outcome);
+      const outcomes = (await shop.outcomes()).map(
+        ({ outcomeId, expiresAt, ...outcome }) => outcome,
+      );
       const markers = await shop.sql(
         'SELECT event_id, content, reason, detail FROM acklast.markers ORDER BY 1',
       );

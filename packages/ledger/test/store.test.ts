@@ -1,8 +1,9 @@
 import { StaleReadError } from '@acklast/core';
 import { describe, expect, test } from 'vitest';
 import { showEvent } from '../src/events.js';
+import { stockHistory } from '../src/history.js';
 import { stockInbox } from '../src/ledger.js';
-import { listStock, stockHistory, streamHolds } from '../src/queries.js';
+import { listStock, streamHolds } from '../src/queries.js';
 import { delivery, orders, useShop } from './shop.js';
 
 const shop = useShop();

@@ -4,7 +4,13 @@ export { passingFault, sqlState } from './database/faults.js';
 export { JsonWriter } from './database/json-writer.js';
 export { migrate, requireSchema } from './database/migrate.js';
 export { planAfter, planMigrations, printMigrations } from './database/migration-plan.js';
-export { type AnyPool, type Database, databaseOf } from './database/port.js';
+export {
+  type AnyClient,
+  type AnyPool,
+  type Database,
+  databaseOf,
+  joinedDatabase,
+} from './database/port.js';
 export {
   checkSchemaName,
   DEFAULT_SCHEMA_NAME,
@@ -20,6 +26,7 @@ export {
   rows,
   run,
   Session,
+  streamRows,
   transaction,
   withSession,
 } from './database/session.js';

@@ -1,5 +1,6 @@
 export { consumeCommand } from './command.js';
 export { runProgram } from './program.js';
+export { safeMessage } from './redact.js';
 export {
   type Adapters,
   addBrokerOptions,
@@ -7,6 +8,16 @@ export {
   type BrokerFlags,
   resolveBroker,
 } from './settings/broker.js';
+export { hasConnectionFlags, readSecret, readToken } from './settings/connection.js';
 export { addDatabaseOptions, type DatabaseFlags, resolveDatabase } from './settings/database.js';
 export { describeDestination } from './settings/destination.js';
-export { wholeNumber } from './settings/options.js';
+export {
+  type Address,
+  addOutcomeOptions,
+  type HostFlags,
+  listenOption,
+  logLevelOption,
+  urlOf,
+} from './settings/host.js';
+export { addGroup, setting, wholeNumber } from './settings/options.js';
+export { type Shutdown, withShutdown } from './shutdown.js';

@@ -16,8 +16,8 @@ export interface OutcomesOptions {
   /** The destination that this worker was told of, on the first of `brokers`. */
   readonly name: string | undefined;
   /** The brokers that this worker has a login for. */
-  readonly brokers: readonly [Broker, ...Broker[]];
-  readonly source: Broker;
+  readonly brokers: readonly Broker[];
+  readonly source: Broker | undefined;
   readonly program: InboxProgram;
   readonly observe: Observer;
 }
@@ -34,7 +34,7 @@ export class Outcomes {
     this.#wanted =
       name === undefined
         ? undefined
-        : brokers[0].adapter.destination(brokers[0].settings.url, name);
+        : brokers[0]?.adapter.destination(brokers[0].settings.url, name);
     // Making a publisher does no I/O, but checks its settings before anything is waited for.
     if (this.#wanted) this.#makePublisher(this.#wanted);
   }
@@ -90,6 +90,7 @@ export class Outcomes {
   #refuseLoop(destination: Destination): void {
     const { source } = this.#options;
     if (
+      !source ||
       !isOnBroker(destination, source) ||
       !source.adapter.consumes(source.settings, destination.name)
     )
@@ -102,7 +103,7 @@ export class Outcomes {
 
   #refuseAnother(remembered: Destination, wanted: Destination): void {
     const { brokers, program } = this.#options;
-    if (remembered.name === wanted.name && isOnBroker(remembered, brokers[0])) return;
+    if (remembered.name === wanted.name && isOnBroker(remembered, brokers[0] as Broker)) return;
     throw new SettingsError(
       `this ${program.title} sends outcomes to ${describeDestination(remembered)}, not to ` +
         `${describeDestination(wanted)}; leave out --outcomes, or move them with ` +

@@ -1,19 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
-import type { Observer } from '@acklast/core';
-import { type InboxProgram, migrate, whenReachable } from '@acklast/inbox/runtime';
+import type { InboxProgram } from '@acklast/inbox/runtime';
 import { Option } from 'commander';
-import { createLogger, Reporter } from './observe/log.js';
-import { Tracing } from './observe/tracing.js';
-import { Outcomes } from './outcomes.js';
-import { type Adapters, type Broker, resolveBroker } from './settings/broker.js';
-import { hasConnectionFlags } from './settings/connection.js';
+import { openHost } from './host.js';
+import { type Adapters, resolveBroker } from './settings/broker.js';
 import type { ConsumeFlags } from './settings/consume.js';
 import { resolveDatabase } from './settings/database.js';
 import type { Shutdown } from './shutdown.js';
 
-/** Saying goodbye to a silent server must not hold up the exit. */
-const CLOSE_MS = 1000;
 /** Left alone, V8 lets a busy heap grow to four times what is live before it collects. */
 const HEAP_GROWTH_PERCENT = 120;
 
@@ -35,62 +28,23 @@ export async function runWorker(
   const database = resolveDatabase(flags);
   const broker = await resolveBroker(flags, adapters);
   const source = broker.adapter.source({ ...broker.settings, group, from, prefetch, leaseMs });
-  const brokers: [Broker, ...Broker[]] = hasConnectionFlags(flags, 'outcomesBroker')
-    ? [await resolveBroker(flags, adapters, 'outcomesBroker'), broker]
-    : [broker];
-
-  const log = createLogger(flags.logLevel);
-  const reporter = new Reporter(log);
-  const tracing = new Tracing(broker.adapter.system, flags.source);
-  const observe: Observer = (observation) => {
-    reporter.observe(observation);
-    tracing.observe(observation);
-    monitor?.observe(observation);
-  };
-  const outcomes = new Outcomes({
-    name: flags.outcomes,
-    brokers,
-    source: broker,
-    program,
-    observe,
-  });
+  const { log, observers, run } = await openHost(program, flags, adapters, broker, database);
   const monitor =
     listen &&
     (await (
       await import('./observe/monitor.js')
     ).startMonitor(listen, database, program.name, stop));
-  if (monitor) log.info({ url: monitor.url }, 'listening');
+  if (monitor) {
+    observers.push(monitor.observe);
+    log.info({ url: monitor.url }, 'listening');
+  }
   stop.addEventListener('abort', () => log.info({ signal: stop.reason }, 'stopping'));
-
-  async function start(): Promise<void> {
-    const migrations = await migrate(database, program.schema, flags);
-    const destination = await outcomes.start(database);
-    log.info(
-      { database: database.description, group, ...choices, migrations, outcomes: destination },
-      `${program.title} open`,
-    );
-  }
-
-  try {
-    if (await whenReachable(start, { observe, stop })) {
-      await program.run({
-        ...choices,
-        ...shutdown,
-        database,
-        source: tracing.source(monitor?.watch(source) ?? source),
-        publisherFor(destination) {
-          const publisher = outcomes.publisherFor(destination);
-          return publisher && tracing.publisher(publisher, destination.name);
-        },
-        batchSize,
-        untilIdle,
-        observe,
-      });
-    }
-    reporter.finish();
-  } finally {
-    monitor?.close();
-    const closed = Promise.allSettled([outcomes.close(), database.close(), tracing.flush()]);
-    await Promise.race([closed, sleep(CLOSE_MS)]);
-  }
+  await run({
+    ...choices,
+    ...shutdown,
+    source: monitor?.watch(source) ?? source,
+    batchSize,
+    untilIdle,
+    details: { group, ...choices },
+  }).finally(() => monitor?.close());
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { amqpAdapter } from '@acklast/amqp';
 import { kafkaAdapter } from '@acklast/kafka';
-import { STOCK } from '@acklast/ledger';
+import { STOCK } from '@acklast/ledger/runtime';
 import { natsAdapter } from '@acklast/nats';
 import { getDestination, setDestination } from '@acklast/postgres';
 import { service, startServer, uniqueName, waitFor } from '@acklast/servers';

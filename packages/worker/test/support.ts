@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { amqpAdapter } from '@acklast/amqp';
 import type { BrokerSettings, TraceContext } from '@acklast/core';
 import { kafkaAdapter } from '@acklast/kafka';
-import { importStock, LEDGER_SCHEMA } from '@acklast/ledger';
+import { importStock, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import { natsAdapter } from '@acklast/nats';
 import { connectDatabase, migrate } from '@acklast/postgres';
 import { createDatabase, service, uniqueName, waitFor } from '@acklast/servers';

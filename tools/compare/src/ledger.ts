@@ -1,5 +1,5 @@
 import type { BrokerSettings } from '@acklast/core';
-import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger';
+import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger/runtime';
 import { connectDatabase, migrate, setDestination } from '@acklast/postgres';
 import pg from 'pg';
 import { eventId, SKUS, type Workload } from './workload.js';

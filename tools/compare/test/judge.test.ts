@@ -1,4 +1,4 @@
-import { stockInbox } from '@acklast/ledger';
+import { stockInbox } from '@acklast/ledger/runtime';
 import { connectDatabase } from '@acklast/postgres';
 import { createDatabase } from '@acklast/servers';
 import { describe, expect, onTestFinished, test } from 'vitest';

@@ -12,7 +12,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   inbox: ['core', 'postgres'],
   ledger: ['core', 'core/stock', 'postgres', 'inbox', 'inbox/runtime'],
   worker: ['core', 'inbox', 'inbox/runtime'],
-  conformance: ['core', 'core/stock', 'postgres', 'inbox', 'inbox/runtime', 'ledger'],
+  conformance: ['core', 'core/stock', 'postgres', 'inbox', 'inbox/runtime', 'ledger/runtime'],
 };
 
 /** Visits each kind of import. A computed path has no `specifier`. */

@@ -1,4 +1,4 @@
-// Fills a folder with one built worker and only what it needs: stage-worker.js BROKER FOLDER
+// Fills a folder with one built app and only what it needs: stage-worker.js BROKER|api FOLDER
 import { execFileSync } from 'node:child_process';
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,8 +6,10 @@ import { publishedWorkspaces, root } from './workspaces.js';
 
 const [broker, target = ''] = process.argv.slice(2);
 const workspaces = publishedWorkspaces();
-const worker = workspaces.find(({ path }) => path === `apps/${broker}-worker`);
-if (!worker || !target) throw new Error('Usage: stage-worker.js kafka|amqp|nats FOLDER');
+const worker = workspaces.find(
+  ({ path }) => path === (broker === 'api' ? 'apps/api' : `apps/${broker}-worker`),
+);
+if (!worker || !target) throw new Error('Usage: stage-worker.js kafka|amqp|nats|api FOLDER');
 
 // A set's iterator also visits what is added on the way.
 const needed = new Set([worker]);

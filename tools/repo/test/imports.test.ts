@@ -17,7 +17,7 @@ test.each([
   ['postgres', '@acklast/inbox'],
   ['postgres', '@acklast/core/stock'],
   ['inbox', '@acklast/core/stock'],
-  ['inbox', '@acklast/ledger'],
+  ['inbox', '@acklast/ledger/runtime'],
   ['inbox', '../../core/src/stock/index.js'],
   ['worker', '@acklast/core/stock'],
   ['worker', '@acklast/postgres'],
@@ -38,7 +38,7 @@ test.each([
   ['worker/src', '@acklast/inbox/runtime'],
   ['kafka/src/client', '../errors.js'],
   ['kafka/src', 'kafkajs'],
-  ['worker/test', '@acklast/ledger'],
+  ['worker/test', '@acklast/ledger/runtime'],
 ])('%s may import %s', (folder, specifier) => {
   expect(check(folder, `import '${specifier}';`)).toEqual([]);
 });

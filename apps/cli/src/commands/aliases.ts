@@ -1,5 +1,5 @@
 import { MEANINGS, type Meaning } from '@acklast/core/stock';
-import { type Alias, listAliases, removeAlias, setAlias } from '@acklast/ledger';
+import { type Alias, listAliases, removeAlias, setAlias } from '@acklast/ledger/runtime';
 import { Argument, Command } from 'commander';
 import { type Columns, printList } from '../output/table.js';
 import { printResult } from '../output/terminal.js';

@@ -1,4 +1,4 @@
-import { type AuditReport, audit } from '@acklast/ledger';
+import { type AuditReport, audit } from '@acklast/ledger/runtime';
 import { Command } from 'commander';
 import { fields, table } from '../output/table.js';
 import { counted, figure, printResult, withProgress } from '../output/terminal.js';

@@ -1,7 +1,5 @@
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
-import { SettingsError } from '@acklast/core';
-import { addDatabaseOptions, type DatabaseFlags, wholeNumber } from '@acklast/worker';
+import { addDatabaseOptions, type DatabaseFlags, readToken, wholeNumber } from '@acklast/worker';
 import { Command, Option } from 'commander';
 import { print } from '../output/terminal.js';
 import { readingAny } from './shared.js';
@@ -40,7 +38,7 @@ export function consoleCommand(): Command {
 
 async function serve(flags: ConsoleFlags): Promise<void> {
   const { startConsole } = await import('@acklast/console');
-  const token = await readToken(flags.tokenFile);
+  const token = readToken(flags.tokenFile, 'ACKLAST_CONSOLE_TOKEN');
   await readingAny(flags, async (database) => {
     const server = await startConsole({ database, host: flags.host, port: flags.port, token });
     const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
@@ -48,13 +46,4 @@ async function serve(flags: ConsoleFlags): Promise<void> {
     await stopped;
     await server.close();
   });
-}
-
-async function readToken(path: string | undefined): Promise<string | undefined> {
-  if (path === undefined) return process.env.ACKLAST_CONSOLE_TOKEN || undefined;
-  // The path is left out of the error, in case the token itself was given in its place.
-  const text = await readFile(path, 'utf8').catch(({ code }: NodeJS.ErrnoException) => {
-    throw new SettingsError(`cannot read the file that --token-file names (${code})`);
-  });
-  return text.trim();
 }

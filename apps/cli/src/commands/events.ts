@@ -1,4 +1,4 @@
-import { type LedgerRecord, refuseEvent, showEvent } from '@acklast/ledger';
+import { type LedgerRecord, refuseEvent, showEvent } from '@acklast/ledger/runtime';
 import type { EventLookup } from '@acklast/postgres';
 import { Command } from 'commander';
 import { fields, indented, table, time } from '../output/table.js';
@@ -54,6 +54,8 @@ function describeRecord(record: LedgerRecord): string[] {
     Settled: record.settledAt && time(record.settledAt),
     'Failed tries': record.tries,
     'Last error': record.error,
+    Ref: record.movements[0]?.ref,
+    Note: record.movements[0]?.note,
     Content: JSON.stringify(record.content),
   });
   if (record.movements.length === 0) return summary;

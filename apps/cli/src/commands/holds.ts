@@ -1,5 +1,5 @@
 import type { LineInput } from '@acklast/core/stock';
-import { type OpenHold, streamHolds } from '@acklast/ledger';
+import { type OpenHold, streamHolds } from '@acklast/ledger/runtime';
 import { Command } from 'commander';
 import { type Columns, printList, time } from '../output/table.js';
 import { type CommonFlags, positiveInteger, reading, withCommonOptions } from './shared.js';

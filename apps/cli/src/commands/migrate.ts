@@ -1,4 +1,4 @@
-import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger';
+import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import {
   checkSchemaName,
   migrate,

@@ -1,5 +1,6 @@
+import { adapters } from '@acklast/api';
 import { SettingsError } from '@acklast/core';
-import { ledgerProgram, STOCK, statusOfAll } from '@acklast/ledger';
+import { ledgerProgram, STOCK, statusOfAll } from '@acklast/ledger/runtime';
 import { type Database, type InboxStatus, setDestination } from '@acklast/postgres';
 import {
   addBrokerOptions,
@@ -8,7 +9,6 @@ import {
   resolveBroker,
 } from '@acklast/worker';
 import { Command } from 'commander';
-import { adapters } from '../adapters.js';
 import { fields } from '../output/table.js';
 import { printResult } from '../output/terminal.js';
 import { type CommonFlags, reading, withCommonOptions, writing } from './shared.js';

@@ -1,6 +1,6 @@
 import { SettingsError } from '@acklast/core';
 import type { RetryOptions, RetryResult, RetryResults } from '@acklast/inbox/runtime';
-import { retryParked } from '@acklast/ledger';
+import { retryParked } from '@acklast/ledger/runtime';
 import { discardParked, type ParkedSummary } from '@acklast/postgres';
 import { Command } from 'commander';
 import { type Columns, printList } from '../output/table.js';

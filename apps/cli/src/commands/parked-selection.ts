@@ -7,7 +7,8 @@ import {
   type ParkedSummary,
   showParked,
 } from '@acklast/postgres';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
+import { moment } from '../input/moment.js';
 import { type Columns, pagesOf, printList, time } from '../output/table.js';
 import { type CommonFlags, positiveInteger, readingInboxes } from './shared.js';
 
@@ -41,21 +42,6 @@ export function addFilters(command: Command): Command {
 
 export function hasFilter({ inbox, reason, eventId, since, until }: FilterFlags): boolean {
   return [inbox, reason, eventId, since, until].some((value) => value !== undefined);
-}
-
-const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
-
-function moment(text: string): Date {
-  const [, amount, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
-  if (amount) return new Date(Date.now() - Number(amount) * (UNIT_SECONDS[unit] ?? 0) * 1000);
-  const [, day, clock = '00:00', zone = 'Z'] = ISO_TIME.exec(text) ?? [];
-  const date = new Date(`${day}T${clock}${zone}`);
-  // Date reads 30 February as a day in March.
-  if (day && !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day)) {
-    return date;
-  }
-  throw new InvalidArgumentError('Give an age such as 30m, 2h or 7d, or an ISO 8601 time.');
 }
 
 export async function findParked(database: Database, id: number): Promise<ParkedMessage> {

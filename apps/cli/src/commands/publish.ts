@@ -1,7 +1,7 @@
-import { ledgerProgram } from '@acklast/ledger';
+import { adapters } from '@acklast/api';
+import { ledgerProgram } from '@acklast/ledger/runtime';
 import { addBrokerOptions, type BrokerFlags, resolveBroker } from '@acklast/worker';
 import { Command } from 'commander';
-import { adapters } from '../adapters.js';
 import { openInput } from '../input/open.js';
 import { counted, note, printResult, withProgress } from '../output/terminal.js';
 import { publishLines } from '../publish.js';

@@ -1,5 +1,5 @@
 import { describeError, nameFlaw, StoreError } from '@acklast/core';
-import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger';
+import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import { INBOX_SCHEMA, migrate, type OwnDatabase, requireSchema } from '@acklast/postgres';
 import {
   addDatabaseOptions,
@@ -7,7 +7,7 @@ import {
   resolveDatabase,
   wholeNumber,
 } from '@acklast/worker';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 
 export interface CommonFlags extends DatabaseFlags {
   readonly json?: boolean;
@@ -18,6 +18,10 @@ export const JSON_HELP = 'print one JSON document';
 /** Adds `--json` and the database's options, after the command's own. */
 export function withCommonOptions(command: Command): Command {
   return addDatabaseOptions(command.option('--json', JSON_HELP));
+}
+
+export function csvOption(): Option {
+  return new Option('--csv', 'print CSV, whose text stays text in a spreadsheet').conflicts('json');
 }
 
 export const positiveInteger = wholeNumber(1, Number.MAX_SAFE_INTEGER);

@@ -1,4 +1,4 @@
-import { statusOfAll } from '@acklast/ledger';
+import { statusOfAll } from '@acklast/ledger/runtime';
 import { activity, type Blocker, type Database, type InboxStatus } from '@acklast/postgres';
 import { describeDestination } from '@acklast/worker';
 import { Command } from 'commander';

@@ -1,13 +1,19 @@
-import { describeError, StoreError } from '@acklast/core';
-import type { ImportMode } from '@acklast/core/stock';
-import { type ImportReport, importStock } from '@acklast/ledger';
+import { describeError, SettingsError, StoreError } from '@acklast/core';
+import { type ImportMode, MAX_CLOCK_LEAD_MS } from '@acklast/core/stock';
+import {
+  type Difference,
+  type ImportReport,
+  importStock,
+  StaleFileError,
+} from '@acklast/ledger/runtime';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { addColumn, type Column, keyOf } from '../input/mapping.js';
-import { openInput } from '../input/open.js';
+import { moment } from '../input/moment.js';
+import { openInput, savedAt } from '../input/open.js';
 import type { Skipped } from '../input/stock-rows.js';
-import { indented, table } from '../output/table.js';
+import { type Columns, indented, printList, table } from '../output/table.js';
 import { counted, figure, note, printResult, withProgress } from '../output/terminal.js';
-import { type CommonFlags, ledgerName, withCommonOptions, writing } from './shared.js';
+import { type CommonFlags, ledgerName, reading, withCommonOptions, writing } from './shared.js';
 
 interface ImportFlags extends CommonFlags {
   readonly mode: ImportMode;
@@ -17,6 +23,8 @@ interface ImportFlags extends CommonFlags {
   readonly location?: string;
   readonly skipUntracked?: boolean;
   readonly sum?: boolean;
+  readonly asOf?: Date;
+  readonly dryRun?: boolean;
 }
 
 interface FileReport extends ImportReport {
@@ -26,19 +34,40 @@ interface FileReport extends ImportReport {
 
 const SKIPPED_KEPT = 1000;
 const SKIPPED_SHOWN = 20;
+/** A pipe does not say how old its figures are. */
+const PIPE_AGE_MS = 24 * 60 * 60 * 1000;
+
+const DIFFERENCE_COLUMNS: Columns<Difference> = {
+  SKU: (row) => row.sku,
+  LOCATION: (row) => row.location,
+  'ON HAND': (row) => row.onHand,
+  BECOMES: (row) => row.newOnHand,
+  CHANGE: (row) => row.newOnHand - (row.onHand ?? 0),
+  FLOOR: ({ floor, newFloor }) =>
+    newFloor === (floor ?? 0) ? null : `${floor ?? 0} to ${newFloor}`,
+};
 
 export function importCommand(): Command {
   const command = new Command('import')
     .description('Import a CSV file: all of it, or none')
-    .argument('<file>', 'with the columns sku, units and optionally location; - for standard input')
+    .argument(
+      '<file>',
+      'with the columns sku, units and optionally location and floor; - for standard input',
+    )
     .addOption(
       new Option('--mode <mode>', 'for a row that exists: leave it, set its on hand, or add to it')
         .choices(['create', 'set', 'add'])
         .default('create'),
     )
     .option(
+      '--as-of <time>',
+      'for set: when the figures were true, such as 20m or now; what has moved since is added',
+      moment,
+    )
+    .option('--dry-run', 'list the differences, and change nothing')
+    .option(
       '--column <field=heading>',
-      "the file's own heading for sku, units or location; repeat units=HEADING or " +
+      "the file's own heading for sku, units, location or floor; repeat units=HEADING or " +
         'units@LOCATION=HEADING for a file with a column for each location',
       addColumn,
     )
@@ -52,12 +81,53 @@ export function importCommand(): Command {
     .option('--sum', 'add up the rows for one SKU and location, such as its bins or lots')
     .option('--encoding <name>', 'of a file with no byte order mark', encodingName, 'utf-8');
   return withCommonOptions(command).action(async (path: string, flags: ImportFlags) => {
+    checkAsOf(flags);
+    if (flags.dryRun) return printDifferences(path, flags);
     const report = await importFile(path, flags);
     await printResult(flags.json, report, [
       ...describe(report, flags.mode),
       ...describeSkipped(report),
     ]);
   });
+}
+
+function checkAsOf({ asOf, mode }: ImportFlags): void {
+  if (asOf && mode !== 'set') throw new SettingsError('--as-of needs --mode set');
+  if (asOf && asOf.getTime() > Date.now() + MAX_CLOCK_LEAD_MS) {
+    throw new SettingsError(
+      `--as-of is in the future, at ${asOf.toISOString()}; a time is in UTC unless it has an offset`,
+    );
+  }
+}
+
+async function printDifferences(path: string, flags: ImportFlags): Promise<void> {
+  let refusal: unknown;
+  await printList(
+    { ...flags, columns: DIFFERENCE_COLUMNS, empty: 'No differences.' },
+    async (onPage) => {
+      try {
+        const report = await importFile(path, flags, onPage);
+        note('This was a dry run: nothing was changed. The import would say:');
+        for (const line of [...describe(report, flags.mode), ...describeSkipped(report)])
+          note(line);
+      } catch (error) {
+        // The list is whole all the same.
+        if (!((error as Error).cause instanceof StaleFileError)) throw error;
+        refusal = error;
+      }
+    },
+  );
+  if (refusal) throw refusal;
+}
+
+function explainStale({ rows, first }: StaleFileError, saved: Date | undefined): string {
+  const when = saved
+    ? `since the file was saved, at ${saved.toISOString()}`
+    : 'in the last 24 hours, and a pipe does not say how old its figures are';
+  return (
+    `${counted(rows, 'row')} that it would overwrite, such as ${JSON.stringify(first.sku)}, sold or moved ${when}. ` +
+    'Give --as-of TIME with the time that the figures were taken, or --as-of now to overwrite'
+  );
 }
 
 function encodingName(label: string): string {
@@ -68,8 +138,12 @@ function encodingName(label: string): string {
   }
 }
 
-async function importFile(path: string, flags: ImportFlags): Promise<FileReport> {
-  const { mode, sum, encoding, location, skipUntracked, column = [], ignore = [] } = flags;
+async function importFile(
+  path: string,
+  flags: ImportFlags,
+  onDifferences?: (rows: readonly Difference[]) => Promise<void>,
+): Promise<FileReport> {
+  const { mode, sum, asOf, encoding, location, skipUntracked, column = [], ignore = [] } = flags;
   const skippedSample: Skipped[] = [];
   let skipped = 0;
   const { readStockCsv } = await import('../input/stock-csv.js');
@@ -84,16 +158,22 @@ async function importFile(path: string, flags: ImportFlags): Promise<FileReport>
     },
     onUnreadColumns: (names) => note(`Ignoring other columns: ${names.map(keyOf).join(', ')}`),
   });
+  const saved = savedAt(path);
   const report = await withProgress((setStatus) =>
-    writing(flags, (database) =>
+    (onDifferences ? reading : writing)(flags, (database) =>
       importStock(database, rows, {
         mode,
         sum,
+        asOf,
+        savedAt: saved ?? new Date(Date.now() - PIPE_AGE_MS),
+        onDifferences,
         onProgress: (stage, count) => setStatus(`${counted(count, 'row')} ${stage}`),
       }).catch((error: unknown) => {
         // After a lost connection, the commit may have gone either way.
         if (error instanceof StoreError) throw error;
-        throw new Error(`nothing was imported: ${describeError(error)}`, { cause: error });
+        const why =
+          error instanceof StaleFileError ? explainStale(error, saved) : describeError(error);
+        throw new Error(`nothing was imported: ${why}`, { cause: error });
       }),
     ),
   );
@@ -101,8 +181,10 @@ async function importFile(path: string, flags: ImportFlags): Promise<FileReport>
 }
 
 function describe(report: ImportReport, mode: ImportMode): string[] {
-  const { created, changed, untouched, untouchedSample } = report;
+  const { created, changed, untouched, untouchedSample, countedSince } = report;
   const summary = `Created ${counted(created, 'stock row')}, changed ${figure(changed)} and left ${figure(untouched)} untouched.`;
+  if (countedSince > 0)
+    return [summary, `Of those, ${figure(countedSince)} had a later count, which stands.`];
   if (mode !== 'create' || untouched === 0) return [summary];
   const sample = table(
     { SKU: (row) => row.sku, LOCATION: (row) => row.location, 'ON HAND': (row) => row.onHand },

@@ -1,10 +1,13 @@
-import { type HistoryRow, listStock, type StockRow, stockHistory } from '@acklast/ledger';
+import { listStock, type StockRow, stockHistory, streamStockAt } from '@acklast/ledger/runtime';
 import type { Database } from '@acklast/postgres';
 import { Command, Option } from 'commander';
-import { type Columns, pagesOf, printList, time } from '../output/table.js';
+import { moment } from '../input/moment.js';
+import { type Columns, pagesOf, printList } from '../output/table.js';
 import { note } from '../output/terminal.js';
+import { MOVEMENT_COLUMNS, MOVEMENT_FIELDS } from './movements.js';
 import {
   type CommonFlags,
+  csvOption,
   ledgerName,
   positiveInteger,
   reading,
@@ -25,15 +28,20 @@ interface ListFlags extends CommonFlags {
   readonly prefix?: string;
   readonly location?: string;
   readonly limit?: number;
+  readonly at?: Date;
 }
 
-const STOCK_COLUMNS: Columns<StockRow> = {
+type PastRow = Omit<StockRow, 'floor'>;
+
+const PAST_FIELDS = ['sku', 'location', 'onHand', 'held', 'available', 'version'] as const;
+const PAST_COLUMNS: Columns<PastRow> = {
   SKU: (row) => row.sku,
   LOCATION: (row) => row.location,
   'ON HAND': (row) => row.onHand,
   HELD: (row) => row.held,
   AVAILABLE: (row) => row.available,
 };
+const STOCK_COLUMNS: Columns<StockRow> = { ...PAST_COLUMNS, FLOOR: (row) => row.floor };
 
 function stockPages(
   database: Database,
@@ -51,13 +59,27 @@ function listCommand(): Command {
     .option('--sku <sku>', 'only this SKU')
     .option('--prefix <text>', 'only SKUs that start so, case included')
     .option('--location <name>', 'only this location')
-    .option('--limit <rows>', 'at most this many', positiveInteger);
+    .option('--limit <rows>', 'at most this many', positiveInteger)
+    .option('--at <time>', 'as they were then: 24h, or 2027-01-31T09:00 in UTC', moment)
+    .addOption(csvOption());
   return withCommonOptions(command).action((flags: ListFlags) =>
-    reading(flags, (database) =>
-      printList({ ...flags, columns: STOCK_COLUMNS, empty: 'No stock rows.' }, async (onPage) => {
-        for await (const page of stockPages(database, flags)) await onPage(page);
-      }),
-    ),
+    reading(flags, (database) => printStock(database, flags)),
+  );
+}
+
+function printStock(database: Database, flags: ListFlags): Promise<void> {
+  const { at } = flags;
+  const list = { ...flags, empty: 'No stock rows.' };
+  if (at) {
+    return printList({ ...list, columns: PAST_COLUMNS, fields: PAST_FIELDS }, (onPage) =>
+      streamStockAt(database, at, flags, onPage),
+    );
+  }
+  return printList(
+    { ...list, columns: STOCK_COLUMNS, fields: [...PAST_FIELDS, 'floor'] },
+    async (onPage) => {
+      for await (const page of stockPages(database, flags)) await onPage(page);
+    },
   );
 }
 
@@ -67,19 +89,8 @@ interface HistoryFlags extends CommonFlags {
   readonly all?: boolean;
 }
 
-type Movement = HistoryRow & Pick<StockRow, 'sku' | 'location'>;
-
 const HISTORY_PAGE_ROWS = 2000;
-const HISTORY_COLUMNS: Columns<Movement> = {
-  TIME: (row) => time(row.at),
-  LOCATION: (row) => row.location,
-  EVENT: (row) => row.eventId,
-  KIND: (row) => row.kind,
-  CHANGE: (row) => row.onHandChange,
-  'ON HAND': (row) => row.onHand,
-  'HELD CHANGE': (row) => row.heldChange,
-  HELD: (row) => row.held,
-};
+const { SKU, ...HISTORY_COLUMNS } = MOVEMENT_COLUMNS;
 
 function historyCommand(): Command {
   const command = new Command('history')
@@ -87,7 +98,8 @@ function historyCommand(): Command {
     .argument('<sku>', 'the SKU, case included', ledgerName)
     .option('--location <name>', 'only this location')
     .option('--limit <rows>', 'at most this many for each location', positiveInteger, 100)
-    .addOption(new Option('--all', 'back to the first movement').conflicts('limit'));
+    .addOption(new Option('--all', 'back to the first movement').conflicts('limit'))
+    .addOption(csvOption());
   return withCommonOptions(command).action((sku: string, flags: HistoryFlags) =>
     reading(flags, (database) => printHistory(database, sku, flags)),
   );
@@ -104,7 +116,7 @@ async function printHistory(database: Database, sku: string, flags: HistoryFlags
   }
   let hasOlder = false;
   await printList(
-    { ...flags, columns: HISTORY_COLUMNS, empty: 'No movements.' },
+    { ...flags, columns: HISTORY_COLUMNS, fields: MOVEMENT_FIELDS, empty: 'No movements.' },
     async (onPage) => {
       for (const { location } of rows) {
         let left = flags.all ? Number.POSITIVE_INFINITY : flags.limit;

@@ -1,5 +1,5 @@
 import { filePublisher } from '@acklast/file';
-import { audit, importStock, listStock } from '@acklast/ledger';
+import { audit, importStock, listStock } from '@acklast/ledger/runtime';
 import { listParked } from '@acklast/postgres';
 import { indented, table } from '../output/table.js';
 import { counted, figure, print } from '../output/terminal.js';

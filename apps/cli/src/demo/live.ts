@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { filePublisher } from '@acklast/file';
-import { STOCK } from '@acklast/ledger';
+import { STOCK } from '@acklast/ledger/runtime';
 import { setDestination } from '@acklast/postgres';
 import { print } from '../output/terminal.js';
 import { runWorker } from './child.js';

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { LEDGER_SCHEMA } from '@acklast/ledger';
+import { LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import { connectDatabase, migrate, type OwnDatabase } from '@acklast/postgres';
 import { PGlite } from '@electric-sql/pglite';
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket';

@@ -2,7 +2,7 @@
 import { writeSync } from 'node:fs';
 import { describeError, type Observer, type Source } from '@acklast/core';
 import { filePublisher, fileSource } from '@acklast/file';
-import { runLedger } from '@acklast/ledger';
+import { runLedger } from '@acklast/ledger/runtime';
 import { connectDatabase } from '@acklast/postgres';
 import type { WorkerPlan, WorkerReport } from './child.js';
 

@@ -18,6 +18,8 @@ export interface Layout {
   readonly skuAt: number;
   /** -1 if there is no such column. */
   readonly locationAt: number;
+  /** Likewise. */
+  readonly floorAt: number;
   readonly units: readonly { readonly at: number; readonly location: string | undefined }[];
   readonly variantsAt: readonly number[];
   /** The headings that are neither read nor named by `--ignore`. */
@@ -56,6 +58,7 @@ export function layoutOf(header: Header, given: Mapping): Layout {
   return {
     skuAt: at('sku'),
     locationAt: at('location'),
+    floorAt: at('floor'),
     units: withLocations(mapping).map(({ heading, location }) => ({
       at: indexOf(heading),
       location,
@@ -68,7 +71,7 @@ export function layoutOf(header: Header, given: Mapping): Layout {
 /** A field that no flag maps is in the column of its own name. */
 function withOwnHeadings(header: Header, stated: Mapping): Mapping {
   const free = unclaimed(header, stated);
-  const own = (['sku', 'units', 'location'] as const).flatMap((field) => {
+  const own = (['sku', 'units', 'location', 'floor'] as const).flatMap((field) => {
     if (field === 'location' && isPerLocation(columnsOf(stated, 'units'))) return [];
     const heading = free.find((heading) => keyOf(heading) === field);
     return heading && columnsOf(stated, field).length === 0 ? [{ field, heading }] : [];

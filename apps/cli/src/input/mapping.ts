@@ -1,7 +1,7 @@
 import { nameFlaw } from '@acklast/core';
 import { InvalidArgumentError } from 'commander';
 
-const FIELDS = ['sku', 'units', 'location'] as const;
+const FIELDS = ['sku', 'units', 'location', 'floor'] as const;
 export type Field = (typeof FIELDS)[number];
 
 /** One `--column`. */
@@ -37,7 +37,7 @@ export function addColumn(text: string, earlier: readonly Column[] = []): Column
   const location = parts?.place?.trim();
   if (!field || !heading || (location !== undefined && field !== 'units')) {
     throw new InvalidArgumentError(
-      'Give sku=HEADING, units=HEADING, location=HEADING or units@LOCATION=HEADING.',
+      'Give sku=HEADING, units=HEADING, location=HEADING, floor=HEADING or units@LOCATION=HEADING.',
     );
   }
   const flaw = location !== undefined && nameFlaw(location);

@@ -1,6 +1,6 @@
 import { finished } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import type { ImportRow } from '@acklast/ledger';
+import type { ImportRow } from '@acklast/ledger/runtime';
 import { CsvError, parse } from 'csv-parse';
 import { DIALECT, findHeader, type Header } from './header.js';
 import { type Layout, layoutOf } from './layout.js';
@@ -47,7 +47,7 @@ export async function* readStockCsv(
   const readRow = rowReader(header, layout, {
     location,
     onSkipped: isMapped || settings.skipUntracked ? onSkipped : undefined,
-    unmarksDigits: isMapped,
+    unmarks: isMapped,
   });
   let isEmpty = true;
   for await (const rows of parseRows(whole, header, layout, readRow)) {

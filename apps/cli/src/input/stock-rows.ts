@@ -1,5 +1,6 @@
 import { nameFlaw } from '@acklast/core';
-import type { ImportRow } from '@acklast/ledger';
+import type { ImportRow } from '@acklast/ledger/runtime';
+import { unmark } from '../spreadsheet.js';
 import type { Header } from './header.js';
 import type { Layout } from './layout.js';
 import { excerpt } from './text.js';
@@ -21,15 +22,14 @@ export interface RowSettings {
   readonly location?: string | undefined;
   /** Without it, what would be skipped is an error. */
   readonly onSkipped?: ((skipped: Skipped) => void) | undefined;
-  /** Whether to drop the apostrophe that an export puts before digits to keep them as text. */
-  readonly unmarksDigits: boolean;
+  /** Whether to drop the apostrophe that an export puts before a name to keep it as text. */
+  readonly unmarks: boolean;
 }
 
 const TOTAL = /^((grand |sub)?totals?|sum):?$/i;
 /** As spreadsheets write it. `12E3` and `1E-05` are likelier to be real names. */
 const ROUNDED = /^\d(?:[.,]\d+E(?:[+-]\d+|\d\d)|E\+\d{2,3})$/i;
 const FORMULA_ERROR = /^#(?:N\/A|REF!|NAME\?|VALUE!|NUM!|NULL!|DIV\/0!|#{2,})$/;
-const MARKED_DIGITS = /^'\d+$/;
 const TO_SKIP = 'or give --skip-untracked to skip such rows';
 const MAX_TEXT_LENGTH = 60;
 
@@ -52,8 +52,8 @@ function flawIn(name: string): string | undefined {
 /** Returns a function that turns each record, in order, into a row for each column of units. */
 export function rowReader(
   { headings, delimiter }: Header,
-  { skuAt, locationAt, units: columns, variantsAt }: Layout,
-  { location: fallback, onSkipped, unmarksDigits }: RowSettings,
+  { skuAt, locationAt, floorAt, units: columns, variantsAt }: Layout,
+  { location: fallback, onSkipped, unmarks }: RowSettings,
 ): (cells: readonly string[], line: number) => ImportRow[] {
   const width = headings.findLastIndex(Boolean) + 1;
   const counts = columns.map((column) => ({
@@ -63,7 +63,7 @@ export function rowReader(
   }));
 
   function nameOf(line: number, column: string, cell: string): string {
-    const name = unmarksDigits && MARKED_DIGITS.test(cell) ? cell.slice(1) : cell;
+    const name = unmarks ? unmark(cell) : cell;
     const flaw = flawIn(name);
     return flaw ? fail(line, column, name, flaw) : name;
   }
@@ -72,6 +72,12 @@ export function rowReader(
     if (variantsAt.length === 0) return undefined;
     const named = variantsAt.filter((at) => cells[at]);
     return named.map((at) => `${headings[at]} ${excerpt(cells[at] ?? '')}`).join(', ');
+  }
+
+  function floorOf(line: number, cell = ''): number | undefined {
+    const text = cell.trim();
+    const floor = isUntracked(text) ? undefined : readUnits(text);
+    return typeof floor === 'object' ? fail(line, 'floor', text, floor.flaw) : floor;
   }
 
   return (cells, line) => {
@@ -90,6 +96,7 @@ export function rowReader(
     }
     const sku = nameOf(line, 'sku', cells[skuAt]);
     const variant = variantOf(cells);
+    const floor = floorAt < 0 ? undefined : floorOf(line, cells[floorAt]);
     const rows: ImportRow[] = [];
     for (const count of counts) {
       const location = count.location ?? place;
@@ -100,7 +107,7 @@ export function rowReader(
           fail(line, 'sku', sku, 'is the sum of the rows above; remove it');
         }
         count.sum += units;
-        rows.push({ line, sku, location, units, variant });
+        rows.push({ line, sku, location, units, floor, variant });
       } else if (!isUntracked(text)) fail(line, count.label, text, units.flaw);
       else if (!onSkipped) fail(line, count.label, text, `${units.flaw}, ${TO_SKIP}`);
       else onSkipped({ line, reason: 'untracked', sku, location: location ?? null, text });

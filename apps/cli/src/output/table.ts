@@ -73,16 +73,20 @@ export function time(at: string): string {
 
 interface ListOptions<Row> {
   readonly json?: boolean | undefined;
+  readonly csv?: boolean | undefined;
+  /** The columns of the CSV. */
+  readonly fields?: readonly (keyof Row & string)[];
   readonly columns: Columns<Row>;
   /** What to say in place of an empty table. */
   readonly empty: string;
 }
 
-/** Streams pages of rows as one table or one JSON array. */
-export async function printList<Row>(
-  { json, columns, empty }: ListOptions<Row>,
+/** Streams pages of rows as one table, one JSON array or CSV. */
+export async function printList<Row extends object>(
+  { json, csv, fields = [], columns, empty }: ListOptions<Row>,
   produce: (onPage: (rows: readonly Row[]) => Promise<void>) => Promise<void>,
 ): Promise<void> {
+  if (csv) return (await import('./csv.js')).printCsv(fields, produce);
   const layout = new Table(columns);
   let started = false;
   await produce(async (rows) => {

@@ -1,4 +1,4 @@
-import type { EventMovement, LedgerRecord } from '@acklast/ledger';
+import type { EventMovement, LedgerRecord } from '@acklast/ledger/runtime';
 import type { Blocker } from '@acklast/postgres';
 import { actionForm } from './action.js';
 import { get, post } from './client.js';

@@ -1,4 +1,4 @@
-import type { HistoryRow, OpenHold, StockRow } from '@acklast/ledger';
+import type { HistoryRow, OpenHold, StockRow } from '@acklast/ledger/runtime';
 import { get } from './client.js';
 import { byId, type Child, type Columns, el, facts, figure, link, table, time } from './dom.js';
 import { Pager } from './pager.js';

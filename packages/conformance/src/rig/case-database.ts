@@ -1,5 +1,5 @@
 import type { Destination } from '@acklast/core';
-import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger';
+import { importStock, LEDGER_SCHEMA, STOCK } from '@acklast/ledger/runtime';
 import { connectDatabase, type Database, migrate, setDestination } from '@acklast/postgres';
 import pg from 'pg';
 import type { Snapshot } from '../model.js';

@@ -1,6 +1,6 @@
 // A real worker: the product's loop, store and adapter, with only its ports wrapped.
 import type { Adapter } from '@acklast/core';
-import { runLedger } from '@acklast/ledger';
+import { runLedger } from '@acklast/ledger/runtime';
 import { connectDatabase } from '@acklast/postgres';
 import { load } from '../load.js';
 import { runHandler } from './handler.js';

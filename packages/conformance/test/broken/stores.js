@@ -1,6 +1,6 @@
 // The ledger, each time with one classic mistake. Worker processes import this as it is.
 import { consume } from '@acklast/core';
-import { runLedger, stockInbox } from '@acklast/ledger';
+import { runLedger, stockInbox } from '@acklast/ledger/runtime';
 import { systemClock } from '@acklast/postgres';
 
 function withStatements(send) {

@@ -9,6 +9,13 @@ import { statementKind } from './statement-kind.js';
 /** The handler call that the running code belongs to, if any. */
 export const currentScope = new AsyncLocalStorage<Scope>();
 
+/** For what would open a transaction of its own. */
+export function refuseInHandler(pool: AnyPool, call: string): void {
+  const scope = currentScope.getStore();
+  if (!scope?.forbids(pool)) return;
+  throw scope.misuse(`${call} inside a handler on the same pool would escape its transaction`);
+}
+
 /** One call of a handler. It sees every statement, and so knows whether all of the work was done. */
 export class Scope {
   readonly tx: Transaction;

@@ -24,11 +24,12 @@ import {
   Transaction,
 } from '@acklast/postgres';
 import { watchPool } from '../handler/guards.js';
-import { currentScope } from '../handler/scope.js';
+import { refuseInHandler } from '../handler/scope.js';
 import { whenReachable } from '../run.js';
 import { decoderOf } from './decode.js';
 import { storingHandler, userHandler } from './handlers.js';
 import { asSoleInbox } from './identity.js';
+import { untilDone } from './once.js';
 import { payloadOf, receiveEntry } from './receive.js';
 import { runUserInbox } from './run-user-inbox.js';
 import { BULK_MESSAGES, settingsOf } from './settings.js';
@@ -85,16 +86,10 @@ export function createInbox<Message, Pool extends AnyPool>(
     settings.connections,
   );
 
-  let prepared: Promise<void> | undefined;
-  function prepare(): Promise<void> {
-    prepared ??= migrate(database, INBOX_SCHEMA, options)
-      .then(() => registerInbox(database, name))
-      .catch((error: unknown) => {
-        prepared = undefined;
-        throw error;
-      });
-    return prepared;
-  }
+  const prepare = untilDone(async () => {
+    await migrate(database, INBOX_SCHEMA, options);
+    await registerInbox(database, name);
+  });
 
   return {
     ...controlsOf(name, async (stop, abandon, untilIdle) => {
@@ -104,12 +99,7 @@ export function createInbox<Message, Pool extends AnyPool>(
       );
     }),
     async receive(message) {
-      const scope = currentScope.getStore();
-      if (scope?.forbids(pool)) {
-        return scope.reject(
-          'receive() inside a handler on the same pool would escape its transaction',
-        );
-      }
+      refuseInHandler(pool, 'receive()');
       const [entry] = await decode([{ payload: payloadOf(message) }]);
       await prepare();
       return receiveEntry(entry as Entry<Message>, (each) => requests.submit(each));

@@ -71,6 +71,7 @@ export function settingsOf<Message, Pool extends AnyPool>(
   const problem = problemWith(options);
   if (problem) throw new SettingsError(`createInbox: ${problem}`);
 
+  checkPool('createInbox', options.pool);
   const connections = sizeOf(options.pool);
   const storeFirst = mode === 'store-first';
   return {
@@ -110,6 +111,11 @@ function count(option: string, value: number | undefined, usual: number, max = A
   );
 }
 
+export function checkPool(owner: string, pool: unknown): void {
+  if (typeof pool === 'object' && pool && ('maybeOne' in pool || 'totalCount' in pool)) return;
+  throw new SettingsError(`${owner}: pool must be a pg Pool or a slonik pool`);
+}
+
 function sizeOf(pool: AnyPool): number {
   const size = 'maybeOne' in pool ? pool.configuration.maximumPoolSize : pool.options.max;
   return size ?? USUAL_POOL_SIZE;
@@ -118,22 +124,10 @@ function sizeOf(pool: AnyPool): number {
 function problemWith<Message, Pool extends AnyPool>(
   options: InboxOptions<Message, Pool>,
 ): string | undefined {
-  const {
-    name,
-    pool,
-    source,
-    publisher,
-    schema,
-    id,
-    mode = 'direct',
-    handle,
-    handleBatch,
-  } = options;
+  const { name, source, publisher, schema, id, mode = 'direct', handle, handleBatch } = options;
   const flaw = typeof name === 'string' ? nameFlaw(name)?.detail : 'is missing';
   if (flaw) return `name ${flaw}`;
   if (name === RESERVED_NAME) return `the name "${name}" is the ledger's; choose another`;
-  if (typeof pool !== 'object' || !pool || !('maybeOne' in pool || 'totalCount' in pool))
-    return 'pool must be a pg Pool or a slonik pool';
   if (!schema?.['~standard']) return "schema must be a Standard Schema, such as zod's or valibot's";
   if (typeof id !== 'function') return "id must be a function that returns the message's ID";
   if (!handle === !handleBatch) return 'give one of handle and handleBatch';

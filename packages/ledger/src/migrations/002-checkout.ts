@@ -1,12 +1,37 @@
 import type { Migration } from '@acklast/postgres';
-export const aliases: Migration = {
-  name: 'ledger/002-aliases',
-  olderCodeRuns: true,
+
+export const checkout: Migration = {
+  name: 'ledger/002-checkout',
+  olderCodeRuns: false,
   sql: `
 -- What a producer's own field names and types of event mean. \`folded\` is \`name\` in one spelling.
 CREATE TABLE acklast.aliases (
   folded text COLLATE "C" PRIMARY KEY,
   name text NOT NULL,
   meaning text NOT NULL
-);`,
+);
+
+-- \`counted_at\` is when the latest count, or dated import that changed the row, was taken.
+ALTER TABLE acklast.balances ADD floor integer NOT NULL DEFAULT 0, ADD counted_at timestamptz;
+
+CREATE OR REPLACE VIEW acklast.stock AS
+SELECT sku, location, on_hand, held, on_hand - held AS available, version, floor FROM acklast.balances;
+
+-- A movement in the journal may go on with its event's ref and note.
+CREATE OR REPLACE VIEW acklast.movements AS
+SELECT (e ->> 0) COLLATE "C" AS sku, (e ->> 1) COLLATE "C" AS location,
+       (m ->> 0) COLLATE "C" AS event_id, (m ->> 1) COLLATE "C" AS kind,
+       (m -> 2)::bigint AS on_hand, (m -> 3)::bigint AS held, page / 1024 AS batch, written_at,
+       m ->> 4 AS ref, m ->> 5 AS note
+FROM (
+  SELECT page, written_at, e, jsonb_array_elements(e -> 6) AS m
+  FROM (SELECT id AS page, written_at, jsonb_array_elements(entries::jsonb) AS e FROM acklast.journal) j
+) j;
+
+CREATE VIEW acklast.hold_lines AS
+SELECT hold_id, event_id, CASE WHEN state = 'open' AND deadline <= now() THEN 'expired' ELSE state END AS state,
+       placed_at, deadline AS expires_at, sku COLLATE "C",
+       CASE WHEN sku IS NOT NULL THEN coalesce(location, 'default') END COLLATE "C" AS location, units
+FROM acklast.holds LEFT JOIN json_to_recordset(lines::json) AS line (sku text, location text, units int8) ON true
+WHERE state <> 'unseen';`,
 };

@@ -1,5 +1,5 @@
 import { describeError, SettingsError } from '@acklast/core';
-import type { Pool, PoolClient } from 'pg';
+import type { ClientBase, Pool, PoolClient } from 'pg';
 
 export interface QueryResult<Row> {
   readonly command: string;
@@ -17,6 +17,8 @@ export interface Connection {
   query<Row>(text: string, values?: readonly unknown[], name?: string): Promise<QueryResult<Row>>;
   /** Whether the server session is known to be this connection's alone, for as long as it lasts. */
   readonly canPrepare?: boolean;
+  /** Whether it is in a caller's transaction, which is not ours to end. */
+  readonly isJoined?: boolean;
   readonly native: PoolClient | SlonikConnection;
 }
 
@@ -96,6 +98,37 @@ async function blankToken(): Promise<object> {
   }
 }
 
+/** The text is already parameterised, which is all that slonik's tag would do to it. */
+function slonikQuery(native: SlonikConnection, token: object): Connection['query'] {
+  return (text, values = []) =>
+    native.query(Object.freeze({ ...token, sql: text, values }) as never) as Promise<never>;
+}
+
+/** A pg client or a slonik connection, inside a transaction. */
+export type AnyClient = Pick<ClientBase, 'query'> | SlonikConnection;
+
+const lastUses = new WeakMap<AnyClient, Promise<unknown>>();
+
+/** Lends the caller's own connection, to one piece of work at a time. A `transaction` on it is a savepoint. */
+export function joinedDatabase(client: AnyClient, schemaName: string): Database {
+  const native = client as Connection['native'];
+  async function connect(): Promise<Connection> {
+    const query: Connection['query'] =
+      'maybeOne' in native
+        ? slonikQuery(native, await blankToken())
+        : (text, values) => native.query<never>(text, values as unknown[]);
+    return { native, query, isJoined: true };
+  }
+  return {
+    schemaName,
+    withConnection(work) {
+      const use = (lastUses.get(client) ?? Promise.resolve()).then(connect).then(work);
+      lastUses.set(client, use.catch(ignore));
+      return use;
+    },
+  };
+}
+
 function ofSlonik(pool: SlonikPool): Database {
   let blank: Promise<object> | undefined;
   return {
@@ -107,10 +140,7 @@ function ofSlonik(pool: SlonikPool): Database {
       // throw another error in place of the first. So a failure is passed on at once.
       return new Promise((resolve, reject) => {
         const routine = (native: SlonikConnection): ReturnType<typeof work> => {
-          // The text is already parameterised, which is all that slonik's tag would do to it.
-          const query: Connection['query'] = (text, values = []) =>
-            native.query(Object.freeze({ ...token, sql: text, values }) as never) as Promise<never>;
-          const result = work({ native, query });
+          const result = work({ native, query: slonikQuery(native, token) });
           result.catch(reject);
           return result;
         };

@@ -3,6 +3,7 @@ import { BatchError, StoreError } from '@acklast/core';
 import { systemClock, within } from '../clock.js';
 import { commitFault, connectFault, statementFault } from './faults.js';
 import type { Connection, Database, QueryResult } from './port.js';
+import { inSavepoint } from './savepoint.js';
 import { DEFAULT_SCHEMA_NAME, inSchema } from './schema.js';
 import { type Statement, sql } from './sql.js';
 
@@ -36,12 +37,13 @@ export class Session {
   /** slonik passes on every notice, and only its text, so a commit must have no other cause for one. */
   readonly #hearsAll: boolean;
   #prepares = false;
-  #inTransaction = false;
+  #inTransaction: boolean;
 
   constructor(connection: Connection, timeoutMs: number, schemaName = DEFAULT_SCHEMA_NAME) {
     this.schemaName = schemaName;
     this.connection = connection;
     this.#timeoutMs = timeoutMs;
+    this.#inTransaction = connection.isJoined === true;
     this.#hearsAll = 'maybeOne' in connection.native;
   }
 
@@ -196,6 +198,7 @@ export function transaction<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   return lend<T>(database, options.timeoutMs ?? DEFAULT_TIMEOUT_MS, async (session) => {
+    if (session.connection.isJoined) return { value: await inSavepoint(session, work) };
     await session.begin(options);
     let value: T;
     try {
@@ -208,6 +211,21 @@ export function transaction<T>(
     }
     if (await session.commit()) return { value };
     return { error: new BatchError('the transaction had failed', { costsTry: true }) };
+  });
+}
+
+/** Reads a query of any size from one snapshot, at the pace of `onPage`. */
+export function streamRows<Row>(
+  database: Database,
+  query: Statement,
+  size: number,
+  onPage: (rows: Row[]) => void | Promise<void>,
+): Promise<void> {
+  return transaction(database, { snapshot: true, timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
+    await session.run(
+      sql`SELECT set_config('jit', 'off', true), set_config('work_mem', '64MB', true)`,
+    );
+    for await (const page of session.pages<Row>(query, size)) await onPage(page);
   });
 }
 

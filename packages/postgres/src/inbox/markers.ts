@@ -4,12 +4,16 @@ import { keyOrder } from '../database/key-order.js';
 import { sql, texts } from '../database/sql.js';
 import type { OrderedWrite } from '../database/writes.js';
 
+function detailOf(result: Handled): string | undefined {
+  return result.kind === 'applied' || result.kind === 'refused' ? result.detail : undefined;
+}
+
 /** The markers of a transaction's new IDs, in key order. */
 export class Markers {
   readonly #tx: { readonly inbox: number; readonly batch: number };
   readonly #ids: TextPool;
   readonly #contents: TextPool;
-  /** Empty if all were applied. */
+  /** Empty if all were applied, with no detail. */
   readonly #results: readonly Handled[];
   readonly #order: number[];
 
@@ -26,7 +30,7 @@ export class Markers {
     this.#tx = tx;
     this.#ids = new TextPool(ids.length, (index) => ids[index] as string);
     this.#contents = new TextPool(ids.length, (index) => at(index).content);
-    this.#results = results.every(({ kind }) => kind === 'applied') ? [] : results;
+    this.#results = results.every((each) => each.kind === 'applied' && !each.detail) ? [] : results;
     const order = keyOrder(ids);
     this.#order = results.every((_, index) => isMarked(index)) ? order : order.filter(isMarked);
   }
@@ -56,7 +60,7 @@ export class Markers {
         SELECT unnest(${this.#ids.array(rows)}::text[]) AS id,
                unnest(${this.#contents.array(rows)}::text[]) AS content,
                unnest(${texts(refusals.map((each) => each?.reason))}) AS reason,
-               unnest(${texts(refusals.map((each) => each?.detail))}) AS detail,
+               unnest(${texts(results.map(detailOf))}) AS detail,
                unnest(${texts(unsettled)}) AS unsettled
       ) new`;
     return {

@@ -27,6 +27,8 @@ export interface StoreOptions<Tx extends Transaction> {
   readonly speculate: boolean;
   /** Whether the transaction has only the store's own statements, which can then be prepared. */
   readonly prepare?: boolean;
+  /** Whether the sequences are known to be past their tables. */
+  readonly isMended?: boolean | undefined;
 }
 
 /** Below this many IDs, a lookup costs next to nothing. */
@@ -44,6 +46,7 @@ export class Store<Tx extends Transaction> {
 
   constructor(options: StoreOptions<Tx>) {
     this.#options = options;
+    if (options.isMended) this.#lastBatch = 0;
   }
 
   /** As `Inbox.settle`. */
@@ -61,7 +64,7 @@ export class Store<Tx extends Transaction> {
     try {
       return await transaction(database, { timeoutMs, prepare }, async (session) => {
         await enterLeases(session, entries);
-        await takeTurns(session, name, entries);
+        if (!speculate) await takeTurns(session, name, entries);
         await lockRetries(session, entries);
         const tx = begin(await open(session, name, entries, { settings, guessed: guess }));
         // The database can be moved under a running process.

@@ -22,6 +22,7 @@ export class Health {
   readonly #timer: NodeJS.Timeout;
   #notConsuming = 'starting';
   #started = false;
+  #needsSource = true;
   /** When the first try at the batch in hand began. */
   #settlingSince: number | undefined;
   #lastFault: string | undefined;
@@ -39,11 +40,17 @@ export class Health {
   /** Undefined when the worker is ready. */
   problem(): string | undefined {
     if (this.#stop.aborted) return 'stopping';
-    if (!this.broker) return this.#notConsuming;
+    if (!this.broker && this.#needsSource) return this.#notConsuming;
     const database = this.#database.trouble(PATIENCE_MS);
     if (database) return `database: ${database}`;
-    const broker = this.broker.trouble(PATIENCE_MS);
+    const broker = this.broker?.trouble(PATIENCE_MS);
     return this.#stuck() ?? this.blocked ?? (broker && `broker: ${broker}`);
+  }
+
+  /** For a process with no source, once its schema is ready. */
+  open(): void {
+    this.#needsSource = false;
+    this.#begin();
   }
 
   watch(source: Source): Source {

@@ -10,7 +10,7 @@ const ANSWER_MS = 2000;
 
 /** Counts once per batch, and asks the servers for the rest only when scraped. */
 export class Metrics {
-  readonly #registry = new Registry();
+  readonly registry = new Registry();
   readonly #results = this.#counter('acklast_events_total', 'Messages settled, by result.', {
     result: ['applied', 'refused', 'duplicate', 'parked'],
   });
@@ -22,13 +22,13 @@ export class Metrics {
     name: 'acklast_batch_size',
     help: 'Messages settled by one transaction.',
     buckets: [1, 10, 100, 1000, 2500, 5000, 10_000, 20_000, 40_000],
-    registers: [this.#registry],
+    registers: [this.registry],
   });
   readonly #commitTime = new Histogram({
     name: 'acklast_commit_duration_seconds',
     help: 'Time from the start of a transaction to the end of its commit.',
     buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10],
-    registers: [this.#registry],
+    registers: [this.registry],
   });
   readonly #health: Health;
   readonly #status: Probe<InboxStatus | undefined>;
@@ -62,7 +62,7 @@ export class Metrics {
       () => this.#inbox?.parked,
     );
     // The default samples the event loop 100 times a second, which keeps an idle worker awake.
-    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
   }
 
   observe(observation: Observation): void {
@@ -80,13 +80,13 @@ export class Metrics {
 
   async scrape(): Promise<{ readonly type: string; readonly body: string }> {
     [this.#lag, this.#inbox] = await Promise.all([fresh(this.#health.broker), fresh(this.#status)]);
-    return { type: this.#registry.contentType, body: await this.#registry.metrics() };
+    return { type: this.registry.contentType, body: await this.registry.metrics() };
   }
 
   /** Every series starts at 0, so that `increase()` sees its first step. */
   #counter(name: string, help: string, labels: Record<string, string[]>): Counter {
     const labelNames = Object.keys(labels);
-    const counter = new Counter({ name, help, labelNames, registers: [this.#registry] });
+    const counter = new Counter({ name, help, labelNames, registers: [this.registry] });
     for (const [label, values] of Object.entries(labels)) {
       for (const value of values) counter.inc({ [label]: value }, 0);
     }
@@ -97,7 +97,7 @@ export class Metrics {
     new Gauge({
       name,
       help,
-      registers: [this.#registry],
+      registers: [this.registry],
       collect(): void {
         const value = read();
         if (value === undefined) this.remove();

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { type AddressInfo, isIPv6 } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import { describeError, type Observer, SettingsError, type Source } from '@acklast/core';
 import type { Database } from '@acklast/inbox/runtime';
 import { safeMessage } from '../redact.js';
-import type { Address } from '../settings/consume.js';
+import { type Address, urlOf } from '../settings/host.js';
 import { Health } from './health.js';
 import { Metrics } from './metrics.js';
 
@@ -55,7 +55,7 @@ export async function startMonitor(
   });
 
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    url: urlOf('http', { host, port: (server.address() as AddressInfo).port }),
     observe(observation) {
       health.observe(observation);
       metrics.observe(observation);

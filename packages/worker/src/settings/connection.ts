@@ -77,7 +77,7 @@ export function passwordReader(
 }
 
 /** The path is left out of errors, in case the secret itself was given in its place. */
-function readSecret(path: string, flag: string): string {
+export function readSecret(path: string, flag: string): string {
   let text: string;
   try {
     text = readFileSync(path, 'utf8').replace(/[\r\n]+$/, '');
@@ -87,6 +87,14 @@ function readSecret(path: string, flag: string): string {
   }
   if (text === '') throw new SettingsError(`the file that ${flag} names is empty`);
   return text;
+}
+
+/** From the file that `--token-file` names, or else from `variable`. */
+export function readToken(path: string | undefined, variable: string): string | undefined {
+  return (
+    (path === undefined ? process.env[variable] : readSecret(path, '--token-file'))?.trim() ||
+    undefined
+  );
 }
 
 function checkTls(tls: TlsSettings, server: Server): TlsSettings {

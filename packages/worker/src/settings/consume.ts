@@ -1,28 +1,24 @@
 import type { InboxProgram } from '@acklast/inbox/runtime';
-import { type Command, InvalidArgumentError } from 'commander';
-import { addBrokerOptions, type BrokerFlags } from './broker.js';
-import { type ConnectionFlags, connectionOptions } from './connection.js';
-import { addDatabaseOptions, type DatabaseFlags } from './database.js';
+import type { Command } from 'commander';
+import { addBrokerOptions } from './broker.js';
+import { addDatabaseOptions } from './database.js';
+import {
+  type Address,
+  addOutcomeOptions,
+  type HostFlags,
+  listenOption,
+  logLevelOption,
+} from './host.js';
 import { addGroup, plainName, setting, wholeNumber } from './options.js';
 
-export interface Address {
-  readonly host: string;
-  readonly port: number;
-}
-
-export interface ConsumeFlags
-  extends DatabaseFlags,
-    BrokerFlags,
-    ConnectionFlags<'outcomesBroker'> {
+export interface ConsumeFlags extends HostFlags {
   readonly group: string;
   readonly from: 'earliest' | 'latest';
   readonly prefetch?: number | undefined;
   readonly batchSize: number;
   readonly leaseMs?: number | undefined;
   readonly untilIdle?: boolean | undefined;
-  readonly outcomes?: string | undefined;
   readonly listen?: Address | undefined;
-  readonly logLevel: string;
 }
 
 export function addConsumeOptions(command: Command, { defaults, choices }: InboxProgram): Command {
@@ -49,23 +45,8 @@ export function addConsumeOptions(command: Command, { defaults, choices }: Inbox
     ),
     setting('--until-idle', 'exit once nothing is unread, unacknowledged or left in the outbox'),
   ]);
-  addGroup(command, 'Outcomes:', [
-    setting('--outcomes <name>', 'the topic, queue, subject or file for outcome events').argParser(
-      plainName,
-    ),
-    ...connectionOptions('outcomesBroker', "the broker for outcomes, if not the worker's own"),
+  return addGroup(addOutcomeOptions(command), 'Monitoring:', [
+    listenOption('serve /healthz, /readyz and /metrics'),
+    logLevelOption(),
   ]);
-  return addGroup(command, 'Monitoring:', [
-    setting('--listen <host:port>', 'serve /healthz, /readyz and /metrics').argParser(parseAddress),
-    setting('--log-level <level>', 'the least that is logged')
-      .choices(['debug', 'info', 'warn', 'error', 'silent'])
-      .default('info'),
-  ]);
-}
-
-function parseAddress(text: string): Address {
-  const [, ipv6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text) ?? [];
-  const host = ipv6 ?? name;
-  if (host && Number(port) <= 65_535) return { host, port: Number(port) };
-  throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');
 }

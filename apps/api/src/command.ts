@@ -1,0 +1,53 @@
+import { ledgerProgram } from '@acklast/ledger/runtime';
+import {
+  type Address,
+  addBrokerOptions,
+  addDatabaseOptions,
+  addGroup,
+  addOutcomeOptions,
+  type HostFlags,
+  listenOption,
+  logLevelOption,
+  setting,
+  wholeNumber,
+  withShutdown,
+} from '@acklast/worker';
+import { Command, Option } from 'commander';
+
+export { adapters } from './adapters.js';
+
+export interface ServeFlags extends HostFlags {
+  readonly listen: Address;
+  readonly tokenFile?: string;
+  readonly tlsCertFile?: string;
+  readonly tlsKeyFile?: string;
+  readonly maxWaiting: number;
+}
+
+/** The HTTP API, as `acklast serve` and as an app. */
+export function serveCommand(): Command {
+  const command = new Command('serve').description(
+    'Decide stock events over HTTP. A broker is needed only to relay outcomes',
+  );
+  addGroup(command, 'Serving:', [
+    listenOption('where to listen; port 0 takes a free one').default(
+      { host: '127.0.0.1', port: 8080 },
+      '127.0.0.1:8080',
+    ),
+    new Option(
+      '--token-file <path>',
+      'a file that holds the token; or set ACKLAST_API_TOKEN to the token itself',
+    ).env('ACKLAST_API_TOKEN_FILE'),
+    setting('--tls-cert-file <path>', "the server's certificate chain (PEM); turns TLS on"),
+    setting('--tls-key-file <path>', 'its key (PEM)'),
+    setting('--max-waiting <count>', 'the most events in hand; past that the answer is 503')
+      .argParser(wholeNumber(1, 100_000))
+      .default(2000),
+    logLevelOption(),
+  ]);
+  addBrokerOptions(addDatabaseOptions(command), ledgerProgram.defaults.source);
+  return addOutcomeOptions(command).action((flags: ServeFlags) =>
+    // Imported here so that other commands do not load the server.
+    withShutdown(async (shutdown) => (await import('./serve.js')).serve(flags, shutdown)),
+  );
+}

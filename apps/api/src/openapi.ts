@@ -1,0 +1,92 @@
+import { balanceSchema, eventSchema } from '@acklast/core/stock';
+import { answerSchema } from '@acklast/ledger/runtime';
+import { z } from 'zod/v4';
+import manifest from '../package.json' with { type: 'json' };
+import { MAX_SKUS } from './routes.js';
+
+const time = z.string().meta({ format: 'date-time' });
+
+const SCHEMAS = {
+  Event: eventSchema(),
+  Answer: answerSchema,
+  Hold: z.object({
+    holdId: z.string(),
+    eventId: z.string().nullable().describe('Null if a release came first.'),
+    state: z.enum(['open', 'expired', 'confirmed', 'released', 'refused']),
+    placedAt: time,
+    expiresAt: time.nullable(),
+    lines: z
+      .array(z.object({ sku: z.string(), location: z.string(), units: z.int() }))
+      .describe('What is still held, or was at expiry.'),
+  }),
+  Stock: z.array(balanceSchema),
+  Problem: z.object({ error: z.string(), detail: z.string() }),
+};
+
+function body(description: string, schema: keyof typeof SCHEMAS = 'Problem'): object {
+  return {
+    description,
+    content: { 'application/json': { schema: { $ref: `#/components/schemas/${schema}` } } },
+  };
+}
+
+const PROBLEMS = {
+  400: body('The request is not valid. Nothing was stored.'),
+  401: body('The token is missing or wrong.'),
+  503: body('The server is overloaded, or the database is away. It is safe to send again.'),
+};
+
+function lookUp(operationId: string, summary: string, schema: keyof typeof SCHEMAS): object {
+  const parameters = [{ name: 'id', in: 'path', required: true, schema: { type: 'string' } }];
+  const responses = { 200: body(summary, schema), 404: body('There is none.'), ...PROBLEMS };
+  return { get: { operationId, summary, parameters, responses } };
+}
+
+/** Made from the schemas that the ledger checks events with. */
+export function describeApi(): object {
+  const schemas = Object.entries(SCHEMAS).map(([name, schema]) => {
+    const { $schema, ...json } = z.toJSONSchema(schema, { io: 'input' });
+    return [name, json];
+  });
+  const skus = { type: 'array', items: { type: 'string' }, minItems: 1, maxItems: MAX_SKUS };
+  return {
+    openapi: '3.1.0',
+    info: { title: 'acklast', version: manifest.version, description: manifest.description },
+    security: [{ token: [] }],
+    paths: {
+      '/v1/events': {
+        post: {
+          operationId: 'applyEvent',
+          summary: 'Decide one event, once however often it is sent',
+          requestBody: { ...body('At most 1 MiB.', 'Event'), required: true },
+          responses: {
+            200: body('Applied or refused, and committed.', 'Answer'),
+            409: body('The ID was first used with other content. This event is parked.', 'Answer'),
+            413: body('The event is past a limit. Nothing was stored.'),
+            ...PROBLEMS,
+          },
+        },
+      },
+      '/v1/events/{id}': lookUp('getEvent', "An event's outcome", 'Answer'),
+      '/v1/holds/{id}': lookUp('getHold', 'A hold, with its state', 'Hold'),
+      '/v1/stock': {
+        get: {
+          operationId: 'getStock',
+          summary: 'The stock rows of some SKUs',
+          parameters: [
+            { name: 'sku', in: 'query', required: true, schema: skus },
+            { name: 'location', in: 'query', schema: { type: 'string' } },
+          ],
+          responses: {
+            200: body('By SKU and location. An unknown SKU has none.', 'Stock'),
+            ...PROBLEMS,
+          },
+        },
+      },
+    },
+    components: {
+      schemas: Object.fromEntries(schemas),
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+    },
+  };
+}

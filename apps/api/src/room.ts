@@ -1,0 +1,37 @@
+import { OVERLOADED } from './problem.js';
+
+/** Bounds the requests of one kind that are in hand, in number and in bytes. */
+export class Room {
+  #requests: number;
+  #bytes: number;
+
+  constructor(requests: number, bytes = Infinity) {
+    this.#requests = requests;
+    this.#bytes = bytes;
+  }
+
+  get isFull(): boolean {
+    return this.#requests <= 0 || this.#bytes <= 0;
+  }
+
+  /** Throws a 503 if it is full. Returns the function that leaves. */
+  enter(bytes = 0): () => void {
+    if (this.isFull) throw OVERLOADED;
+    this.#requests--;
+    this.#bytes -= bytes;
+    return () => {
+      this.#requests++;
+      this.#bytes += bytes;
+    };
+  }
+
+  /** The work keeps its place to the end, even if its caller has gone. */
+  async during<T>(work: () => Promise<T>, bytes = 0): Promise<T> {
+    const leave = this.enter(bytes);
+    try {
+      return await work();
+    } finally {
+      leave();
+    }
+  }
+}

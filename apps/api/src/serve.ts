@@ -1,0 +1,65 @@
+import type { AddressInfo } from 'node:net';
+import { describeError, SettingsError, Wakeup } from '@acklast/core';
+import { Answerer, ledgerProgram, STOCK } from '@acklast/ledger/runtime';
+import {
+  hasConnectionFlags,
+  resolveBroker,
+  resolveDatabase,
+  type Shutdown,
+  urlOf,
+} from '@acklast/worker';
+import { Health, Metrics, openHost } from '@acklast/worker/hosting';
+import { certificateOf, tokenCheck } from './access.js';
+import { adapters } from './adapters.js';
+import { createApp } from './app.js';
+import type { ServeFlags } from './command.js';
+import { addReading, addWriting } from './routes.js';
+
+/** Answers requests, expires holds and relays outcomes, until it is stopped. */
+export async function serve(flags: ServeFlags, { stop, abandon }: Shutdown): Promise<void> {
+  const hasToken = tokenCheck(flags);
+  const certificate = certificateOf(flags);
+  const broker = hasConnectionFlags(flags, 'broker')
+    ? await resolveBroker(flags, adapters)
+    : undefined;
+  const { database, log, observers, observe, run } = await openHost(
+    ledgerProgram,
+    flags,
+    adapters,
+    broker,
+  );
+  // A pool of their own, so that a flood of reads leaves the events a connection.
+  const reads = resolveDatabase(flags);
+  const health = new Health(database, STOCK, stop);
+  const metrics = new Metrics(database, STOCK, health);
+  const committed = new Wakeup();
+  observers.push((observation) => {
+    health.observe(observation);
+    metrics.observe(observation);
+    if (observation.type === 'settled' && observation.batch.published) committed.notify();
+  });
+
+  let isOpen = false;
+  const app = createApp({ certificate, hasToken, isOpen: () => isOpen, health, metrics, observe });
+  addWriting(app, new Answerer(database, observe), flags.maxWaiting);
+  addReading(app, reads);
+  await app.listen({ ...flags.listen, backlog: 4096 }).catch((error: unknown) => {
+    throw new SettingsError(`${describeError(error)}; give --listen another address`);
+  });
+  const { port } = app.server.address() as AddressInfo;
+  log.info({ url: urlOf(certificate ? 'https' : 'http', { ...flags.listen, port }) }, 'listening');
+
+  // The requests in hand are answered before the ledger closes.
+  const drained = new AbortController();
+  void new Wakeup().wait(stop).then(async () => {
+    log.info({ signal: stop.reason }, 'stopping');
+    await app.close().finally(() => drained.abort());
+  });
+  function onOpen(): void {
+    isOpen = true;
+    health.open();
+  }
+  await run({ stop: drained.signal, abandon, committed, onOpen });
+  health.close();
+  await reads.close();
+}

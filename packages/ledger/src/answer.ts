@@ -1,0 +1,103 @@
+import {
+  type Delivery,
+  type Entry,
+  type Marker,
+  type Observer,
+  Requests,
+  type Result,
+} from '@acklast/core';
+import { type Outcome, outcomeSchema, type StockEvent } from '@acklast/core/stock';
+import { InvalidMessageError } from '@acklast/inbox';
+import { type Database, inboxId, rows, sql, systemClock } from '@acklast/postgres';
+import { z } from 'zod/v4';
+import { type StockInboxOptions, stockInbox } from './ledger.js';
+import { LedgerReader } from './reader.js';
+import { STOCK } from './schema.js';
+
+export const answerSchema = outcomeSchema.omit({ outcomeId: true, detailOmitted: true }).extend({
+  outcome: z.enum(['applied', 'refused', 'conflict']),
+  reason: z.string().optional().describe('Why it was refused.'),
+  detail: z.string().optional().describe('How a conflict differs from the first event.'),
+  duplicate: z
+    .literal(true)
+    .optional()
+    .describe('It was decided before. A repeat has no balances.'),
+});
+
+/** What a caller is told of its event. */
+export interface Answer
+  extends Omit<Outcome, 'outcomeId' | 'outcome' | 'reason' | 'detailOmitted'> {
+  readonly outcome: 'applied' | 'refused' | 'conflict';
+  readonly reason?: Outcome['reason'] | 'conflict';
+  readonly duplicate?: true;
+}
+
+export interface Reply {
+  readonly isConflict: boolean;
+  /** The Answer. */
+  readonly json: string;
+}
+
+const asItIs = <T>(work: () => T): T => work();
+
+/** Decides events for callers that wait. Those that wait together share a transaction. */
+export class Answerer {
+  readonly #reader: LedgerReader;
+  readonly #requests: Requests<StockEvent>;
+
+  constructor(database: Database, observe: Observer, options: StockInboxOptions = {}) {
+    this.#reader = new LedgerReader(database);
+    const inbox = stockInbox(database, options, this.#reader);
+    // A second transaction would mostly wait for the first one's rows, and halve both batches.
+    this.#requests = new Requests(inbox, { clock: systemClock, observe }, 1);
+  }
+
+  /** Rejects with an InvalidMessageError, or with a StoreError when it is safe to ask again. */
+  async ask(delivery: Delivery): Promise<Reply> {
+    let entry = this.#reader.decode([delivery])[0] as Entry<StockEvent>;
+    // An alias may have been set since the last look.
+    if (entry.kind === 'parked')
+      entry = (await this.#reader.review([entry]))[0] as Entry<StockEvent>;
+    if (entry.kind === 'parked') throw new InvalidMessageError(entry.reason, entry.detail);
+    return replyOf(entry.id, await this.#requests.submit(Object.assign(entry, { caller: asItIs })));
+  }
+}
+
+function replyOf(eventId: string, result: Result): Reply {
+  switch (result.kind) {
+    case 'applied':
+    case 'refused':
+      return { isConflict: false, json: result.reply as string };
+    case 'duplicate': {
+      const answer = { ...storedAnswer(eventId, result.marker as Marker), duplicate: true };
+      return { isConflict: false, json: JSON.stringify(answer) };
+    }
+    case 'parked': {
+      const { reason, detail } = result;
+      if (reason !== 'conflict') throw new InvalidMessageError(reason, detail);
+      const answer: Answer = { eventId, outcome: 'conflict', reason, detail };
+      return { isConflict: true, json: JSON.stringify(answer) };
+    }
+    default:
+      throw new Error(`the ledger cannot leave an event ${result.kind}`);
+  }
+}
+
+function storedAnswer(
+  eventId: string,
+  { content, reason, detail }: Omit<Marker, 'outcome'>,
+): Answer {
+  const { type = 'reserve', holdId } = JSON.parse(content);
+  const outcome = reason === null ? { outcome: 'applied' } : { outcome: 'refused', reason };
+  return { eventId, type, holdId, ...outcome, ...JSON.parse(detail ?? '{}') };
+}
+
+/** Undefined unless the event has been decided. */
+export async function findAnswer(database: Database, eventId: string): Promise<Answer | undefined> {
+  const [marker] = await rows<Omit<Marker, 'outcome'>>(
+    database,
+    sql`SELECT content, reason, detail FROM acklast.markers
+        WHERE event_id = ${eventId} AND inbox = ${inboxId(STOCK)}`,
+  );
+  return marker && storedAnswer(eventId, marker);
+}

@@ -1,0 +1,75 @@
+// How far on hand has moved since a time, which a dated count or import adds to its figure.
+import { type Line, type LoadedStock, sinceKey } from '@acklast/core/stock';
+import { integers, type Session, type Statement, sql, texts } from '@acklast/postgres';
+
+/** A count or an overwriting import corrects the books. No stock came or went. */
+function isFlow(kind: Statement, eventId: Statement): Statement {
+  return sql`CASE ${kind} WHEN 'count' THEN false
+    WHEN 'import' THEN (SELECT mode = 'add' FROM acklast.imports i WHERE i.event_id = ${eventId}) ELSE true END`;
+}
+
+function timeOf(ms: number | Statement): Statement {
+  return sql`to_timestamp(${ms}::int8 / 1000::float8)`;
+}
+
+export const COUNTED_MS = sql`round(extract(epoch FROM counted_at) * 1000)`;
+
+/** A query for each row's `flow` since then, from one pass over that part of the journal. */
+export function flowsSince(time: number): Statement {
+  return sql`
+    SELECT sku, location, sum(on_hand) AS flow FROM acklast.movements m
+    WHERE written_at > ${timeOf(time)} AND on_hand <> 0 AND ${isFlow(sql`m.kind`, sql`m.event_id`)}
+    GROUP BY sku, location`;
+}
+
+/** As many as one statement reads in a few seconds. A row gets a page from each batch that moves it. */
+const MAX_PAGES = 20_000;
+
+export interface Dated {
+  readonly line: Line;
+  readonly asOf: number;
+}
+
+/** Loads what these counts need, by following each locked row's own pages back. */
+export async function loadFlows(
+  session: Session,
+  stock: LoadedStock,
+  dated: readonly Dated[],
+): Promise<void> {
+  const counts = dated.filter(({ line }) => stock.balances.has(line.key));
+  if (counts.length === 0) return;
+  const found = await session.rows<{
+    n: number;
+    flow: number | null;
+    countedAt: number | null;
+  }>(sql`
+    SELECT n, ${COUNTED_MS} AS "countedAt", (
+      WITH RECURSIVE chain (page, pages, flow) AS (
+        SELECT b.page, 0, 0::numeric
+        UNION ALL
+        SELECT (e ->> 2)::int8, pages + 1, flow + (
+          SELECT coalesce(sum((m -> 2)::int8), 0) FROM jsonb_array_elements(e -> 6) m
+          WHERE ${isFlow(sql`m ->> 1`, sql`m ->> 0`)})
+        FROM chain, LATERAL (
+          SELECT e FROM acklast.journal, jsonb_array_elements(entries::jsonb) e
+          WHERE id = chain.page AND (written_at > ${timeOf(sql`as_of`)}) IS TRUE AND e ->> 0 = s AND e ->> 1 = l LIMIT 1
+        ) entry WHERE pages <= ${MAX_PAGES}
+      ) SELECT CASE WHEN pages <= ${MAX_PAGES} THEN flow END FROM chain ORDER BY pages DESC LIMIT 1
+    ) AS flow
+    FROM unnest(${texts(counts.map(({ line }) => line.sku))}, ${texts(counts.map(({ line }) => line.location))},
+                ${integers(counts.map(({ asOf }) => asOf))}) WITH ORDINALITY AS wanted (s, l, as_of, n),
+      LATERAL (SELECT page, counted_at FROM acklast.balances WHERE sku = s AND location = l OFFSET 0) b`);
+  for (const { n, flow, countedAt } of found)
+    enterFlow(stock, counts[n - 1] as Dated, flow, countedAt);
+}
+
+export function enterFlow(
+  stock: LoadedStock,
+  { line, asOf }: Dated,
+  flow: number | null,
+  countedAt: number | null,
+): void {
+  const balance = stock.balances.get(line.key);
+  if (balance) balance.countedAt = countedAt ?? undefined;
+  if (flow !== null) stock.flowsSince.set(sinceKey(line, asOf), flow);
+}

@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Observer, SettingsError, type Source } from '@acklast/core';
+import {
+  type InboxProgram,
+  migrate,
+  type OwnDatabase,
+  type ProgramOptions,
+  whenReachable,
+} from '@acklast/inbox/runtime';
+import type { Logger } from 'pino';
+import { createLogger, Reporter } from './observe/log.js';
+import { Tracing } from './observe/tracing.js';
+import { Outcomes } from './outcomes.js';
+import { type Adapters, type Broker, resolveBroker } from './settings/broker.js';
+import { hasConnectionFlags } from './settings/connection.js';
+import { resolveDatabase } from './settings/database.js';
+import type { HostFlags } from './settings/host.js';
+
+/** Saying goodbye to a silent server must not hold up the exit. */
+const CLOSE_MS = 1000;
+
+export interface HostedRun extends Omit<ProgramOptions, 'database' | 'observe' | 'source'> {
+  readonly source?: Source | undefined;
+  /** Logged when the schema is ready, just before `onOpen` is called. */
+  readonly details?: object;
+  readonly onOpen?: () => void;
+}
+
+/** What a worker and an API server both are: a database, a log, traces and a relay around an inbox. */
+export interface Host {
+  readonly database: OwnDatabase;
+  readonly log: Logger;
+  /** Each gets every observation. */
+  readonly observers: Observer[];
+  readonly observe: Observer;
+  /** Migrates, runs the inbox until it is stopped, and closes the connections. */
+  run(options: HostedRun): Promise<void>;
+}
+
+/** Checks every setting that it can without a server. */
+export async function openHost(
+  program: InboxProgram,
+  flags: HostFlags,
+  adapters: Adapters,
+  broker: Broker | undefined,
+  database = resolveDatabase(flags),
+): Promise<Host> {
+  const brokers = broker ? [broker] : [];
+  if (hasConnectionFlags(flags, 'outcomesBroker')) {
+    brokers.unshift(await resolveBroker(flags, adapters, 'outcomesBroker'));
+  }
+  if (flags.outcomes !== undefined && brokers.length === 0) {
+    throw new SettingsError('--outcomes needs --broker or --outcomes-broker');
+  }
+  const log = createLogger(flags.logLevel);
+  const reporter = new Reporter(log);
+  const tracing = new Tracing((broker ?? brokers[0])?.adapter.system ?? '', flags.source);
+  const observers: Observer[] = [(each) => reporter.observe(each), (each) => tracing.observe(each)];
+  const observe: Observer = (observation) => {
+    for (const observer of observers) observer(observation);
+  };
+  const outcomes = new Outcomes({
+    name: flags.outcomes,
+    brokers,
+    source: broker,
+    program,
+    observe,
+  });
+
+  async function run({ details, onOpen, source, ...options }: HostedRun): Promise<void> {
+    async function start(): Promise<void> {
+      const migrations = await migrate(database, program.schema, flags);
+      const destination = await outcomes.start(database);
+      log.info(
+        { database: database.description, ...details, migrations, outcomes: destination },
+        `${program.title} open`,
+      );
+      onOpen?.();
+    }
+    try {
+      if (await whenReachable(start, { observe, stop: options.stop })) {
+        await program.run({
+          ...options,
+          database,
+          observe,
+          source: source && tracing.source(source),
+          publisherFor(destination) {
+            const publisher = outcomes.publisherFor(destination);
+            return publisher && tracing.publisher(publisher, destination.name);
+          },
+        });
+      }
+      reporter.finish();
+    } finally {
+      const closed = Promise.allSettled([outcomes.close(), database.close(), tracing.flush()]);
+      await Promise.race([closed, sleep(CLOSE_MS)]);
+    }
+  }
+
+  return { database, log, observers, observe, run };
+}
