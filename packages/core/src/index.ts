@@ -3,11 +3,13 @@ export type {
   Adapter,
   BrokerSettings,
   Delivery,
+  DeliveryDetails,
   Destination,
   OutgoingMessage,
   Publisher,
   Role,
   Roster,
+  Route,
   Settled,
   Source,
   SourceContext,
@@ -27,6 +29,7 @@ export {
   SettingsError,
   StaleReadError,
   StoreError,
+  UnsendableError,
 } from './inbox/errors.js';
 export { Handling, STORED } from './inbox/handling.js';
 export { canonicalJson, parseJson, quoteLongIntegers, readJson } from './inbox/json.js';

@@ -4,6 +4,7 @@ export {
   type BrokerSettings,
   connectOnDemand,
   type Delivery,
+  type DeliveryDetails,
   describeError,
   MAX_MESSAGE_BYTES,
   Mailbox,
@@ -17,6 +18,7 @@ export {
   parseServerUrl,
   type RetryPolicy,
   type Roster,
+  type Route,
   type ServerUrl,
   SettingsError,
   type Settled,
@@ -27,6 +29,7 @@ export {
   type Subscription,
   type TlsSettings,
   type TraceContext,
+  UnsendableError,
   Wakeup,
 } from '@acklast/core';
 export { HandlerMisuseError } from './handler/failure.js';

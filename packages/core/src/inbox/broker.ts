@@ -15,6 +15,22 @@ export interface Delivery {
   /** `null` when the broker keys every message and this one has none; absent when keys are optional. */
   readonly key?: string | null | undefined;
   readonly trace?: TraceContext | undefined;
+  /** The ledger never asks for these of a message that it can read, so make them in a getter. */
+  readonly details?: DeliveryDetails | undefined;
+}
+
+/** What else the broker says of a message. It must survive `JSON.stringify`. */
+export interface DeliveryDetails {
+  /** As text, under their names as sent. Of a repeated name, the last. */
+  readonly headers?: Readonly<Record<string, string>> | undefined;
+  /** The producer's ID for the message, where the broker has a place for one. */
+  readonly messageId?: string | undefined;
+  /** Milliseconds since 1970. */
+  readonly timestamp?: number | undefined;
+  /** Its subject or routing key. */
+  readonly subject?: string | undefined;
+  /** Its place in the log, which is the same on every delivery, such as `partition:offset`. */
+  readonly position?: string | undefined;
 }
 
 declare const settledBrand: unique symbol;
@@ -45,6 +61,8 @@ export interface SourceContext {
   warn(message: string, details?: Record<string, unknown>): void;
   /** Whether to keep order when the source's settings do not say. */
   readonly ordered?: boolean | undefined;
+  /** Whether the consumer can do with only the latest message of each key, as in a compacted topic. */
+  readonly acceptsCompaction?: boolean | undefined;
   /** Every inbox gives one. A source that is opened without it works alone. */
   readonly roster?: Roster | undefined;
 }
@@ -114,6 +132,16 @@ export interface OutgoingMessage {
   /** The same on every resend, so a broker may drop repeats by it. At most 64 printable ASCII bytes. */
   readonly id?: string | undefined;
   readonly trace?: TraceContext | undefined;
+  /** Sent beside the adapter's own, which take the place of any with the same name. */
+  readonly headers?: Readonly<Record<string, string>> | undefined;
+}
+
+/** A destination on a publisher's broker. What it leaves out is the publisher's own. */
+export interface Route {
+  /** A topic, queue or subject; with an exchange, the routing key. */
+  readonly to?: string | undefined;
+  /** Only on RabbitMQ. */
+  readonly exchange?: string | undefined;
 }
 
 /** A destination. Making one does no I/O. */
@@ -125,10 +153,16 @@ export interface Publisher {
   /**
    * Resolves only when the broker has confirmed that it stored every message; an unroutable one is
    * not stored. Rejects within a deadline otherwise, and then any of them may have been stored;
-   * a PartlyConfirmedError says which certainly were, so that they are not sent again.
+   * a PartlyConfirmedError says which certainly were, so that they are not sent again. If a
+   * message is itself the cause, and always will be, the error is an UnsendableError.
    * One call at a time. The next call connects again. An empty call only connects.
    */
   publish(messages: readonly OutgoingMessage[]): Promise<void>;
+  /**
+   * A publisher with the same settings for another destination, which its caller closes. Throws a
+   * SettingsError if the broker can have no such destination.
+   */
+  at?(route: Route): Publisher;
   /** Never rejects. */
   close(): Promise<void>;
 }

@@ -47,7 +47,7 @@ export class BatchError extends Error {
 
 /** A publish failed, but the broker has confirmed every message that is not in `unconfirmed`. */
 export class PartlyConfirmedError extends Error {
-  override readonly name = 'PartlyConfirmedError';
+  override readonly name: string = 'PartlyConfirmedError';
   /** The objects that were passed to `publish`. */
   readonly unconfirmed: readonly OutgoingMessage[];
   /** Whether the fault is confined to these messages' keys, so that other keys may still pass. */
@@ -58,4 +58,12 @@ export class PartlyConfirmedError extends Error {
     this.unconfirmed = unconfirmed;
     this.confined = confined;
   }
+}
+
+/**
+ * At least one of `unconfirmed` will never be taken, as when it is too large. The relay sends them
+ * in halves to find which, and parks one that fails so by itself.
+ */
+export class UnsendableError extends PartlyConfirmedError {
+  override readonly name = 'UnsendableError';
 }
