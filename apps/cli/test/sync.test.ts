@@ -83,7 +83,8 @@ test('a time in the future, or with another mode, is refused', async () => {
 
 test('a file sets floors, and an empty cell leaves one', async () => {
   const { ok, run, json } = await shop();
-  await ok('stock import -', 'SKU;Units;Floor\nA;10;2\nB;10;-5\nC;10;\n');
+  const created = await run('stock import -', 'SKU;Units;Floor\nA;10;2\nB;10;-5\nC;10;\n');
+  expect(created.stdout).toContain('Set the floor of 2 rows');
   await ok(
     'stock import - --mode add --column floor=Safety',
     'sku,units,Safety\nA,0,0\nB,1,\nC,0,3\n',

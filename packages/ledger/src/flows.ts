@@ -14,12 +14,29 @@ function timeOf(ms: number | Statement): Statement {
 
 export const COUNTED_MS = sql`round(extract(epoch FROM counted_at) * 1000)`;
 
-/** A query for each row's `flow` since then, from one pass over that part of the journal. */
-export function flowsSince(time: number): Statement {
-  return sql`
-    SELECT sku, location, sum(on_hand) AS flow FROM acklast.movements m
-    WHERE written_at > ${timeOf(time)} AND on_hand <> 0 AND ${isFlow(sql`m.kind`, sql`m.event_id`)}
-    GROUP BY sku, location`;
+/**
+ * Returns a function that adds the journal's pages since then to `pg_temp.flows`, each page once
+ * however often it is called. So a long stretch can be read before writers are shut out.
+ */
+export async function flowGatherer(session: Session, time: number): Promise<() => Promise<void>> {
+  await session.run(sql`CREATE TEMPORARY TABLE gathered (id int8) ON COMMIT DROP`);
+  await session.run(sql`
+    CREATE TEMPORARY TABLE flows (flow numeric, sku text COLLATE "C", location text COLLATE "C") ON COMMIT DROP`);
+  return async () => {
+    await session.run(sql`
+      WITH fresh AS (
+        INSERT INTO pg_temp.gathered
+        SELECT id FROM acklast.journal WHERE written_at > ${timeOf(time)} EXCEPT SELECT id FROM pg_temp.gathered
+        RETURNING id
+      )
+      INSERT INTO pg_temp.flows
+      SELECT sum((m -> 2)::int8), sku, location FROM (
+        SELECT (e ->> 0) COLLATE "C" AS sku, (e ->> 1) COLLATE "C" AS location, jsonb_array_elements(e -> 6) AS m FROM (
+          SELECT jsonb_array_elements((SELECT entries::jsonb FROM acklast.journal j WHERE j.id = fresh.id)) AS e FROM fresh
+        ) entries
+      ) movements
+      WHERE (m -> 2)::int8 <> 0 AND ${isFlow(sql`m ->> 1`, sql`m ->> 0`)} GROUP BY sku, location`);
+  };
 }
 
 /** As many as one statement reads in a few seconds. A row gets a page from each batch that moves it. */
@@ -36,7 +53,12 @@ export async function loadFlows(
   stock: LoadedStock,
   dated: readonly Dated[],
 ): Promise<void> {
-  const counts = dated.filter(({ line }) => stock.balances.has(line.key));
+  const counts: Dated[] = [];
+  for (const count of dated) {
+    if (stock.balances.has(count.line.key)) counts.push(count);
+    // An earlier event of the batch may create the row.
+    else enterFlow(stock, count, 0, null);
+  }
   if (counts.length === 0) return;
   const found = await session.rows<{
     n: number;

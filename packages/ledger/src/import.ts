@@ -9,7 +9,7 @@ import {
   sql,
   transaction,
 } from '@acklast/postgres';
-import { COUNTED_MS, flowsSince } from './flows.js';
+import { COUNTED_MS, flowGatherer } from './flows.js';
 import { type Difference, type Figure, ImportError, importPart, type Part } from './import-part.js';
 import { type ImportRow, stage } from './import-stage.js';
 import { LEDGER_SCHEMA } from './schema.js';
@@ -44,6 +44,8 @@ export interface ImportReport {
   untouched: number;
   /** Of those untouched, how many were counted after `asOf`. */
   countedSince: number;
+  /** How many rows were given another floor. */
+  floors: number;
   /** The first few rows that existed and were left as they were. */
   readonly untouchedSample: { sku: string; location: string; onHand: number }[];
 }
@@ -80,16 +82,22 @@ export async function importStock(
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
     if (isDryRun) await session.run(sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`);
     await stage(session, rows, (count) => onProgress?.('read', count));
-    if (!isDryRun) await shutWritersOut(session);
+    await session.run(sql`SELECT ${NO_JIT}, set_config('work_mem', '128MB', true)`);
+    const gatherFlows = since === undefined ? undefined : await flowGatherer(session, since);
+    await gatherFlows?.();
+    if (!isDryRun) {
+      await shutWritersOut(session);
+      await gatherFlows?.();
+    }
     // The groups are wanted in order, so hashing them would only add a pass over the disk.
-    await session.run(sql`
-      SELECT ${NO_JIT}, set_config('enable_hashagg', 'off', true), set_config('work_mem', '128MB', true)`);
+    await session.run(sql`SET LOCAL enable_hashagg = off`);
 
     const report: ImportReport = {
       created: 0,
       changed: 0,
       untouched: 0,
       countedSince: 0,
+      floors: 0,
       untouchedSample: [],
     };
     const overwritten: { rows: number; first?: Difference } = { rows: 0 };
@@ -118,23 +126,29 @@ async function shutWritersOut(session: Session): Promise<void> {
   await session.run(sql`LOCK TABLE acklast.balances IN EXCLUSIVE MODE`);
 }
 
+/** A union, since a join of temporary tables is planned with no statistics. */
 function groupsSince(time: number | undefined): Statement {
-  const groups = sql`
-    SELECT sku, location, sum(units) AS units, max(floor) AS floor, min(floor) <> max(floor) AS "hasTwoFloors",
-           min(line) AS line, max(line) AS "lastLine",
-           CASE WHEN min(variant) <> max(variant) THEN ARRAY[min(variant), max(variant)] END AS variants
-    FROM pg_temp.import_rows GROUP BY sku, location ORDER BY sku, location`;
-  if (time === undefined) return groups;
+  const since =
+    time === undefined
+      ? sql``
+      : sql`UNION ALL SELECT sku, location, NULL, NULL, NULL, NULL, flow, NULL FROM pg_temp.flows
+            UNION ALL SELECT sku, location, NULL, NULL, NULL, NULL, NULL, ${COUNTED_MS} FROM acklast.balances
+            WHERE counted_at > ${new Date(time).toISOString()}::timestamptz`;
   return sql`
-    SELECT groups.*, flow, ${COUNTED_MS} AS "countedAt" FROM (${groups}) groups
-    LEFT JOIN (${flowsSince(time)}) flows USING (sku, location)
-    LEFT JOIN (
-      SELECT sku, location, counted_at FROM acklast.balances WHERE counted_at > ${new Date(time).toISOString()}::timestamptz
-    ) counts USING (sku, location) ORDER BY sku, location`;
+    SELECT sku, location, sum(units) AS units, max(floor) AS floor, min(floor) <> max(floor) AS "hasTwoFloors",
+           min(line) AS line, max(line) AS "lastLine", sum(flow) AS flow, max(counted) AS "countedAt",
+           CASE WHEN min(variant) <> max(variant) THEN ARRAY[min(variant), max(variant)] END AS variants
+    FROM (
+      SELECT sku, location, line, units, floor, variant, NULL::numeric AS flow, NULL::numeric AS counted
+      FROM pg_temp.import_rows ${since}
+    ) facts GROUP BY sku, location HAVING min(line) IS NOT NULL ORDER BY sku, location`;
 }
 
 function tally(report: ImportReport, { differences, untouched }: Part, asOf = Infinity): void {
-  for (const { onHand } of differences) report[onHand === null ? 'created' : 'changed']++;
+  for (const { onHand, floor, newFloor } of differences) {
+    report[onHand === null ? 'created' : 'changed']++;
+    if (newFloor !== (floor ?? 0)) report.floors++;
+  }
   for (const { sku, location, onHand, countedAt = 0 } of untouched) {
     if (countedAt > asOf) report.countedSince++;
     if (report.untouched++ < SAMPLE_ROWS) report.untouchedSample.push({ sku, location, onHand });

@@ -54,6 +54,22 @@ test("an event that comes both ways applies once, with a broker's outcome", asyn
   ]);
 });
 
+test('a stocktake of dated counts locks few rows at a time', async () => {
+  const sizes: number[] = [];
+  const { apply } = createLedger({
+    pool: shop.pool,
+    observe: (seen) => seen.type === 'settled' && sizes.push(seen.batch.count),
+  });
+  const dated = { type: 'count', asOf: '2020-01-01T00:00:00Z' };
+  const counts = Array.from({ length: 500 }, (_, n) => ({
+    ...order(`c${n}`, 1, `S${n}`),
+    ...dated,
+  }));
+  const answers = await Promise.all(counts.map((count) => apply(count)));
+  expect(answers.filter(({ outcome }) => outcome !== 'applied')).toEqual([]);
+  expect(Math.max(...sizes)).toBe(200);
+});
+
 test('calls that wait together share a transaction, and each gets its own answer', async () => {
   const events = orders('e', 300);
   const answers = await Promise.all([...events, ...events].map((event) => ledger.apply(event)));

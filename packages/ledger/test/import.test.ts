@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { type ImportOptions, importStock } from '../src/import.js';
+import { createLedger } from '../src/index.js';
 import { orders, useShop } from './shop.js';
 
 const shop = useShop();
@@ -31,6 +32,27 @@ describe('import', () => {
     await run({ mode: 'set', sum: true }, 'size S', 'size L');
     await run({ mode: 'add' }, 'size S', 'size S');
     expect(await shop.balances()).toEqual({ A: [12, 0] });
+    await shop.expectClean();
+  });
+
+  test('reads what has moved before it holds workers up, and then what they have added', async () => {
+    await shop.stock({ A: 10, B: 10 });
+    const asOf = new Date('2020-01-01');
+    await shop.settle(orders('e', 2));
+    const rows = [{ line: 2, sku: 'A', units: 50 }];
+    const sale = { eventId: 'late', sku: 'A', units: 5 };
+    const { importing } = await shop.holding('', async (client) => {
+      await createLedger({ pool: shop.pool }).apply(sale, { client });
+      const importing = importStock(shop.database, rows, { mode: 'set', asOf });
+      await shop.waitingOnLock();
+      const readers = await shop.sql(`
+        SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE datname = current_database() AND wait_event_type = 'Lock' AND relation = 'acklast.journal'::regclass`);
+      expect(readers).toHaveLength(1);
+      return { importing };
+    });
+    await importing;
+    expect(await shop.balances()).toEqual({ A: [43, 0], B: [10, 0] });
     await shop.expectClean();
   });
 

@@ -84,10 +84,7 @@ export function importCommand(): Command {
     checkAsOf(flags);
     if (flags.dryRun) return printDifferences(path, flags);
     const report = await importFile(path, flags);
-    await printResult(flags.json, report, [
-      ...describe(report, flags.mode),
-      ...describeSkipped(report),
-    ]);
+    await printResult(flags.json, report, describe(report, flags.mode));
   });
 }
 
@@ -108,8 +105,7 @@ async function printDifferences(path: string, flags: ImportFlags): Promise<void>
       try {
         const report = await importFile(path, flags, onPage);
         note('This was a dry run: nothing was changed. The import would say:');
-        for (const line of [...describe(report, flags.mode), ...describeSkipped(report)])
-          note(line);
+        for (const line of describe(report, flags.mode)) note(line);
       } catch (error) {
         // The list is whole all the same.
         if (!((error as Error).cause instanceof StaleFileError)) throw error;
@@ -180,7 +176,17 @@ async function importFile(
   return { ...report, skipped, skippedSample };
 }
 
-function describe(report: ImportReport, mode: ImportMode): string[] {
+function describe(report: FileReport, mode: ImportMode): string[] {
+  return [...describeRows(report, mode), ...describeFloors(report), ...describeSkipped(report)];
+}
+
+/** A column headed Floor may be a storey, and a floor takes stock off sale. */
+function describeFloors({ floors }: ImportReport): string[] {
+  if (floors === 0) return [];
+  return [`Set the floor of ${counted(floors, 'row')}: how low a sale may take available.`];
+}
+
+function describeRows(report: ImportReport, mode: ImportMode): string[] {
   const { created, changed, untouched, untouchedSample, countedSince } = report;
   const summary = `Created ${counted(created, 'stock row')}, changed ${figure(changed)} and left ${figure(untouched)} untouched.`;
   if (countedSince > 0)

@@ -3,7 +3,7 @@ import { isJsonObject, parseJson, readJson } from '../inbox/json.js';
 import { type Entry, type Flaw, type Message, toPark } from '../inbox/message.js';
 import { isJsonInString, JSON_IN_A_STRING } from '../inbox/wrappers.js';
 import type { Fields } from './doubts.js';
-import { contentOf, rowCount, type StockEvent, weightOfRemarks } from './event.js';
+import { contentOf, type StockEvent, weightOf } from './event.js';
 import { isName, readPlain } from './plain.js';
 import { Respelling } from './respell.js';
 import { type Aliases, NO_ALIASES } from './spelling.js';
@@ -84,7 +84,7 @@ class StockMessage implements Message<StockEvent> {
   constructor(id: string, value: StockEvent, delivery: Delivery) {
     this.id = id;
     this.value = value;
-    this.weight = (rowCount(value) || 1) * weightOfRemarks(value);
+    this.weight = weightOf(value);
     this.delivery = delivery;
   }
 

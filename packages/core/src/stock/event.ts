@@ -83,6 +83,15 @@ export function weightOfRemarks({ remarks }: StockEvent): number {
   return remarks ? 1 + (((remarks.ref?.length ?? 0) + (remarks.note?.length ?? 0)) >> 6) : 1;
 }
 
+/** It reads its row's history with the batch's rows locked, so a batch takes only 200. */
+const DATED_COUNT_WEIGHT = 400;
+
+/** How much of a batch's room an event takes. */
+export function weightOf(event: StockEvent): number {
+  if (event.type === 'count' && event.asOf !== undefined) return DATED_COUNT_WEIGHT;
+  return (rowCount(event) || 1) * weightOfRemarks(event);
+}
+
 export function byRow(lines: readonly Line[]): Map<string, Line> {
   const rows = new Map<string, Line>();
   for (const line of lines) rows.set(line.key, line);

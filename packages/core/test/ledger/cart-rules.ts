@@ -234,6 +234,17 @@ export const CART_RULES = [
     ends: { A: [7, 0] },
   },
   {
+    rule: 40,
+    title: 'a dated count of a row that was only just created',
+    steps: [
+      { send: adjust('e1', { N: 10 }), gives: 'applied' },
+      { send: dated('c1', 3, EARLY, { sku: 'N' }), gives: 'applied' },
+      { send: dated('c2', 4, EARLY, { sku: 'M' }), gives: 'applied' },
+      { send: dated('c3', 5, LATER, { sku: 'M' }), gives: 'applied' },
+    ],
+    ends: { A: [10, 0], M: [5, 0], N: [13, 0] },
+  },
+  {
     rule: 41,
     title: 'a ref or a note is no part of the content, and parks nothing',
     steps: [
