@@ -60,7 +60,7 @@ export async function settle(pool: pg.Pool, messages: readonly OutgoingMessage[]
     interrupted.throwIfAborted();
     const deliveries = messages
       .slice(start, start + BATCH)
-      .map(({ payload, key }) => ({ payload: Buffer.from(payload), key }));
+      .map(({ payload, key }) => ({ payload: Buffer.from(payload ?? ''), key }));
     await inbox.settle(await inbox.decode(deliveries));
   }
 }

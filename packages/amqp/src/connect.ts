@@ -10,6 +10,7 @@ import {
 } from '@acklast/core';
 import { type ChannelModel, connect, credentials } from 'amqplib';
 import { Link } from './link.js';
+import { MAX_NAME_BYTES } from './outgoing.js';
 import { firstToSucceed } from './race.js';
 import { refuseOldServer } from './safety.js';
 
@@ -22,7 +23,6 @@ export const PORTS = { amqp: 5672, amqps: 5671 };
 const DEFAULT_LEASE_MS = 30_000;
 /** RabbitMQ drops a connection after at most this many silent heartbeat periods. */
 const HEARTBEATS_PER_LEASE = 3;
-const MAX_QUEUE_NAME_BYTES = 255;
 const TLS_REFUSAL =
   /CERT|^UNABLE_TO_|^ERR_OSSL_|^ERR_SSL_.*(UNKNOWN_CA|HANDSHAKE_FAILURE|WRONG_VERSION_NUMBER)/;
 
@@ -40,7 +40,8 @@ export class Connector {
   readonly #byCertificate: boolean;
   #lastHost: Host | undefined;
 
-  constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS) {
+  /** With an `exchange`, the name is a routing key. */
+  constructor(settings: BrokerSettings, leaseMs: number = DEFAULT_LEASE_MS, exchange = '') {
     refuseUnknownOptions('the RabbitMQ adapter', settings, BROKER_OPTIONS);
     const { name } = settings;
     this.#settings = settings;
@@ -50,13 +51,15 @@ export class Connector {
     }
     const isSecure = Boolean(settings.tls) || this.#url.scheme === 'amqps';
     this.#byCertificate = logsInByCertificate(this.#url, isSecure);
-    // RabbitMQ drops line breaks from the name of a queue, but not from a routing key.
-    if (!/^[^\r\n]+$/.test(name) || Buffer.byteLength(name) > MAX_QUEUE_NAME_BYTES) {
-      throw new SettingsError(`a queue name is one line of 1 to ${MAX_QUEUE_NAME_BYTES} bytes`);
+    if (exchange === '') checkName('a queue name', name);
+    else {
+      checkName('an exchange name', exchange);
+      if (name !== '') checkName('a routing key', name);
     }
     if (!(leaseMs > 0)) throw new SettingsError(`leaseMs must be above 0, not ${leaseMs}`);
     this.#heartbeatSeconds = Math.min(Math.ceil(leaseMs / HEARTBEATS_PER_LEASE / 1000), 0xffff);
-    this.description = `queue ${name} at ${this.#url.publicUrl}`;
+    const place = exchange ? `exchange ${exchange} with routing key "${name}"` : `queue ${name}`;
+    this.description = `${place} at ${this.#url.publicUrl}`;
     this.virtualHost = this.#url.path || '/';
     const usualPort = isSecure ? PORTS.amqps : PORTS.amqp;
     this.addresses = this.#url.hosts
@@ -164,6 +167,13 @@ export class Connector {
     }
     return new Error(`cannot connect to ${server}: ${text}`);
   }
+}
+
+/** RabbitMQ drops line breaks from the name of a queue or an exchange, but not from a routing key. */
+function checkName(what: string, name: unknown): void {
+  const isLine = typeof name === 'string' && /^[^\r\n]+$/.test(name);
+  if (isLine && Buffer.byteLength(name) <= MAX_NAME_BYTES) return;
+  throw new SettingsError(`${what} is one line of 1 to ${MAX_NAME_BYTES} bytes`);
 }
 
 /** Refuses any other parameter, and quotes none, since it may be part of a password. */

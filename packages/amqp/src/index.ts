@@ -3,6 +3,7 @@ import { PORTS } from './connect.js';
 import { amqpPublisher } from './publisher.js';
 import { amqpSource } from './source.js';
 
+export type { AmqpPublisherSettings } from './publisher.js';
 export { amqpPublisher, amqpSource };
 
 export const amqpAdapter: WorkerAdapter = {

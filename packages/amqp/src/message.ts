@@ -1,52 +1,92 @@
-// How a message's key, ID and trace context travel in AMQP properties, in both directions.
-import type { Delivery, OutgoingMessage, TraceContext } from '@acklast/core';
-import type { ConsumeMessage, MessagePropertyHeaders, Options } from 'amqplib';
+// How a delivery's key, trace context and details are read from AMQP properties.
+import type { Delivery, DeliveryDetails, TraceContext } from '@acklast/core';
+import type { ConsumeMessage, MessageProperties, MessagePropertyHeaders } from 'amqplib';
 
-export interface AmqpDelivery extends Delivery {
+/** A time in seconds would be after the year 5000, so its producer wrote milliseconds. */
+const MAX_SECONDS = 1e11;
+
+/** Neighbours mostly have one routing key, and can then keep one string alive between them. */
+let lastRoutingKey = '';
+
+/** Keeps only what is needed, so that amqplib's three objects per message mostly die young. */
+export class AmqpDelivery implements Delivery {
   readonly payload: Buffer;
+  readonly key: string | undefined;
+  readonly trace: TraceContext | undefined;
   /** Means something only to `owner`, the subscription that delivered it. */
   readonly tag: number;
   readonly owner: object;
   /** How many bytes the connection had read by then. */
   readonly mark: number;
+  readonly #routingKey: string;
+  /** The properties are kept only if they say more than a key and an ID. */
+  readonly #propertiesOrId: MessageProperties | string | undefined;
+
+  constructor({ content, fields, properties }: ConsumeMessage, owner: object, mark: number) {
+    this.payload = content;
+    this.key = textOf(properties.headers?.key);
+    this.trace = traceOf(properties.headers);
+    this.tag = fields.deliveryTag;
+    this.owner = owner;
+    this.mark = mark;
+    if (fields.routingKey !== lastRoutingKey) lastRoutingKey = fields.routingKey;
+    this.#routingKey = lastRoutingKey;
+    this.#propertiesOrId = saysMore(properties) ? properties : properties.messageId;
+  }
+
+  get details(): DeliveryDetails {
+    const kept = this.#propertiesOrId;
+    const properties: Partial<MessageProperties> =
+      typeof kept === 'object' ? kept : { messageId: kept, headers: { key: this.key } };
+    const { headers, messageId, timestamp, contentType, correlationId, type } = properties;
+    const entries = [
+      ...Object.entries({ 'content-type': contentType, correlation_id: correlationId, type }),
+      ...Object.entries(headers ?? {}),
+    ].filter(([, value]) => value !== undefined && value !== null);
+    return {
+      headers: Object.fromEntries(entries.map(([name, value]) => [name, headerText(value)])),
+      messageId,
+      timestamp: timestamp === undefined ? undefined : toMilliseconds(timestamp),
+      subject: this.#routingKey,
+    };
+  }
 }
 
-/** Keeps only what is needed, so that amqplib's three objects per message die young. */
-export function toDelivery(message: ConsumeMessage, owner: object, mark: number): AmqpDelivery {
-  const { headers } = message.properties;
-  return {
-    payload: message.content,
-    key: textOf(headers?.key),
-    trace: traceOf(headers),
-    tag: message.fields.deliveryTag,
-    owner,
-    mark,
-  };
+function saysMore(properties: MessageProperties): boolean {
+  const { headers, timestamp, contentType, correlationId, type } = properties;
+  for (const name in headers) if (name !== 'key' || typeof headers.key !== 'string') return true;
+  return (timestamp ?? contentType ?? correlationId ?? type) !== undefined;
 }
 
-/** amqplib encodes all of a message's headers into 64 KiB, and does not check that they fit. */
-const MAX_HEADER_BYTES = 16 * 1024;
-
-/**
- * amqplib makes the headers the prototype of another object, which is very slow for a new object
- * each time. It encodes them at once and leaves out what is undefined, so one serves every message.
- */
-const sharedHeaders: Record<string, string | undefined> = {};
-
-/** Good only until the next call. */
-export function publishOptions({ key, id, trace }: OutgoingMessage): Options.Publish {
-  if (!fits(key)) throw new Error(`a key on RabbitMQ has at most ${MAX_HEADER_BYTES} bytes`);
-  // A trace comes from a producer, and an absurd one must not hold up its message.
-  const traced = fits(trace?.traceparent) && fits(trace?.tracestate) ? trace : undefined;
-  sharedHeaders.key = key;
-  sharedHeaders.traceparent = traced?.traceparent;
-  sharedHeaders.tracestate = traced?.tracestate;
-  // Without `mandatory`, RabbitMQ confirms a message that reached no queue.
-  return { mandatory: true, persistent: true, messageId: id, headers: sharedHeaders };
+function toMilliseconds(timestamp: number): number {
+  return timestamp < MAX_SECONDS ? timestamp * 1000 : timestamp;
 }
 
-function fits(header: string | undefined): boolean {
-  return header === undefined || Buffer.byteLength(header) <= MAX_HEADER_BYTES;
+/** A table or a list becomes JSON. */
+function headerText(header: unknown): string {
+  const value = plain(header);
+  if (typeof value !== 'object') return String(value);
+  try {
+    return JSON.stringify(value, function (this: Record<string, unknown>, name) {
+      return plain(this[name]);
+    });
+  } catch {
+    // It is nested deeper than the stack.
+    return '';
+  }
+}
+
+/** Turns bytes, and amqplib's tagged times and decimals, into text or a number. */
+function plain(field: unknown): unknown {
+  if (Buffer.isBuffer(field)) return field.toString();
+  if (typeof field !== 'object' || field === null) return field;
+  const { '!': tag, value } = field as { '!'?: unknown; value?: unknown };
+  if (tag === 'timestamp' && typeof value === 'number') {
+    return new Date(toMilliseconds(value)).toJSON() ?? value;
+  }
+  const { digits, places } = (value ?? {}) as { digits?: unknown; places?: unknown };
+  const isDecimal = tag === 'decimal' && typeof digits === 'number' && typeof places === 'number';
+  return isDecimal ? Number(`${digits}e-${places}`) : field;
 }
 
 function traceOf(headers: MessagePropertyHeaders | undefined): TraceContext | undefined {

@@ -1,19 +1,23 @@
 import {
+  BROKER_OPTIONS,
   type BrokerSettings,
   connectOnDemand,
   type OutgoingMessage,
   PartlyConfirmedError,
   type Publisher,
   type PublisherConnection,
+  type Route,
+  refuseUnknownOptions,
   SettingsError,
+  UnsendableError,
   Wakeup,
 } from '@acklast/core';
 import type { ConfirmChannel } from 'amqplib';
-import { ACCESS_REFUSED, asChannelError } from './channel-error.js';
+import { ACCESS_REFUSED, asChannelError, attempt, NOT_FOUND } from './channel-error.js';
 import { Connector } from './connect.js';
 import { type Declaration, ownDeclaration, readDeclaration } from './declaration.js';
 import type { Link } from './link.js';
-import { publishOptions } from './message.js';
+import { bodyOf, Flaw, publishOptions } from './outgoing.js';
 import { ensureQueue } from './queue.js';
 import { refuseUnsafeDestination } from './safety.js';
 
@@ -21,18 +25,30 @@ import { refuseUnsafeDestination } from './safety.js';
 const CONFIRM_TIMEOUT_MS = 15_000;
 /** The most unconfirmed messages. The window refills when it is half empty. */
 const WINDOW = 8192;
+const TOO_LARGE = /message size \d+ is larger than/;
 
-/** Publishes to a RabbitMQ queue. An existing one may be of any kind, unless it would drop messages. */
-export function amqpPublisher(settings: BrokerSettings): Publisher {
-  const connector = new Connector(settings);
+export interface AmqpPublisherSettings extends BrokerSettings {
+  /** Sends through this exchange, with `name` as the routing key. Default: straight to the queue. */
+  readonly exchange?: string | undefined;
+}
+
+/**
+ * Publishes to a RabbitMQ queue or exchange. An existing queue may be of any kind, unless it would
+ * drop messages.
+ */
+export function amqpPublisher(options: AmqpPublisherSettings): Publisher {
+  refuseUnknownOptions('the RabbitMQ adapter', options, [...BROKER_OPTIONS, 'exchange']);
+  const { exchange = '', ...settings } = options;
+  const connector = new Connector(settings, undefined, exchange);
+  const own = ownDeclaration(settings, connector.addresses.length > 1);
   let current: Link | undefined;
 
   const publisher = connectOnDemand(connector.description, () =>
     connector.open(async (link) => {
-      await prepareQueue(link, settings, ownDeclaration(settings, connector.addresses.length > 1));
+      await (exchange ? findExchange(link, exchange) : prepareQueue(link, settings, own));
       const channel = await link.model.createConfirmChannel();
       current = link;
-      return new ConfirmedConnection(link, channel, settings.name);
+      return new ConfirmedConnection(link, channel, exchange, settings.name);
     }),
   );
 
@@ -42,7 +58,23 @@ export function amqpPublisher(settings: BrokerSettings): Publisher {
     await publisher.publish(messages);
   }
 
-  return { ...publisher, name: settings.name, publish };
+  /** Each has a connection of its own, since RabbitMQ slows a whole connection for one slow queue. */
+  function at(route: Route): Publisher {
+    const name = route.to ?? settings.name;
+    return amqpPublisher({ ...settings, name, exchange: route.exchange ?? exchange });
+  }
+
+  return { ...publisher, name: settings.name, publish, at };
+}
+
+/** A user who may not look at the exchange may still be allowed to publish to it. */
+async function findExchange(link: Link, exchange: string): Promise<void> {
+  const refusal = await attempt(link, (channel) => channel.checkExchange(exchange));
+  if (refusal?.code === NOT_FOUND) throw missingExchange(exchange);
+}
+
+function missingExchange(exchange: string): Error {
+  return new Error(`the exchange "${exchange}" does not exist`);
 }
 
 async function prepareQueue(link: Link, settings: BrokerSettings, own: Declaration): Promise<void> {
@@ -54,7 +86,9 @@ async function prepareQueue(link: Link, settings: BrokerSettings, own: Declarati
 class ConfirmedConnection implements PublisherConnection {
   readonly #link: Link;
   readonly #channel: ConfirmChannel;
-  readonly #queue: string;
+  /** Empty for RabbitMQ's own, which routes to the queue that the routing key names. */
+  readonly #exchange: string;
+  readonly #routingKey: string;
   readonly #progress = new Wakeup();
   #unanswered = 0;
   #awaited = 0;
@@ -62,13 +96,17 @@ class ConfirmedConnection implements PublisherConnection {
   /** Why no more is sent. The answers to what was sent before are still worth waiting for. */
   #stoppedBy: unknown;
 
-  constructor(link: Link, channel: ConfirmChannel, queue: string) {
+  constructor(link: Link, channel: ConfirmChannel, exchange: string, routingKey: string) {
     this.#link = link;
     this.#channel = channel;
-    this.#queue = queue;
+    this.#exchange = exchange;
+    this.#routingKey = routingKey;
     link.dependOn(channel, () => this.#progress.notify());
+    const unroutable = exchange
+      ? `no queue is bound to the exchange "${exchange}" for the routing key "${routingKey}"`
+      : `the queue "${routingKey}" no longer exists`;
     // A returned message is confirmed too, but only afterwards.
-    channel.on('return', () => link.fail(new Error(`the queue "${queue}" no longer exists`)));
+    channel.on('return', () => link.fail(new Error(unroutable)));
     link.model.on('blocked', (reason) => {
       this.#blockedBy = reason;
     });
@@ -87,13 +125,19 @@ class ConfirmedConnection implements PublisherConnection {
     await this.#awaitAnswers(0);
     if (!confirmed.includes(0)) return;
 
-    const cause = this.#link.failure ?? this.#stoppedBy;
-    const refusal = asChannelError(cause);
-    if (refusal?.code === ACCESS_REFUSED) {
-      throw new SettingsError(`cannot publish to the queue "${this.#queue}": ${refusal.reason}`);
-    }
-    if (!confirmed.includes(1)) throw cause;
     const unconfirmed = messages.filter((_, index) => !confirmed[index]);
+    const failure = this.#link.failure ?? this.#stoppedBy;
+    const { code, reason = '' } = asChannelError(failure) ?? {};
+    if (code === ACCESS_REFUSED) {
+      const place = this.#exchange ? `exchange "${this.#exchange}"` : `queue "${this.#routingKey}"`;
+      throw new SettingsError(`cannot publish to the ${place}: ${reason}`);
+    }
+    if (failure instanceof Flaw) throw new UnsendableError(failure, unconfirmed);
+    if (TOO_LARGE.test(reason)) {
+      throw new UnsendableError(`${reason}; raise RabbitMQ's max_message_size`, unconfirmed);
+    }
+    const cause = code === NOT_FOUND ? missingExchange(this.#exchange) : failure;
+    if (unconfirmed.length === messages.length) throw cause;
     throw new PartlyConfirmedError(cause, unconfirmed);
   }
 
@@ -104,16 +148,17 @@ class ConfirmedConnection implements PublisherConnection {
   #send(message: OutgoingMessage, confirmed: Uint8Array, index: number): void {
     const onAnswer = (error: unknown): void => {
       if (error) {
-        this.#stoppedBy ??= new Error(
-          `the queue "${this.#queue}" refused a message; it may be full`,
-        );
+        const queue = this.#exchange
+          ? `a queue bound to the exchange "${this.#exchange}"`
+          : `the queue "${this.#routingKey}"`;
+        this.#stoppedBy ??= new Error(`${queue} refused a message; it may be full`);
       } else if (!this.#link.failure) confirmed[index] = 1;
       this.#unanswered -= 1;
       if (this.#unanswered === this.#awaited) this.#progress.notify();
     };
     try {
-      const body = toBuffer(message.payload);
-      this.#channel.sendToQueue(this.#queue, body, publishOptions(message), onAnswer);
+      const options = publishOptions(message);
+      this.#channel.publish(this.#exchange, this.#routingKey, bodyOf(message), options, onAnswer);
       this.#unanswered += 1;
     } catch (error) {
       this.#stoppedBy = error;
@@ -132,9 +177,4 @@ class ConfirmedConnection implements PublisherConnection {
     const seconds = CONFIRM_TIMEOUT_MS / 1000;
     this.#link.destroy(new Error(`RabbitMQ did not confirm within ${seconds} s${cause}`));
   }
-}
-
-function toBuffer(payload: Uint8Array | string): Buffer {
-  if (typeof payload === 'string') return Buffer.from(payload);
-  return Buffer.from(payload.buffer, payload.byteOffset, payload.byteLength);
 }

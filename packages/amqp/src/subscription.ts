@@ -4,7 +4,7 @@ import type { Channel, ConsumeMessage, Message } from 'amqplib';
 import { ACCESS_REFUSED, asChannelError } from './channel-error.js';
 import { Gauge } from './gauge.js';
 import type { Link } from './link.js';
-import { type AmqpDelivery, toDelivery } from './message.js';
+import { AmqpDelivery } from './message.js';
 import { ReadValve } from './socket.js';
 import { overtaken, Standby, type StandbyOptions, type UntilCounted } from './standby.js';
 
@@ -146,7 +146,7 @@ export class AmqpSubscription implements Subscription<AmqpDelivery> {
       this.#link.fail(new Error(`RabbitMQ cancelled the consumer of the queue "${this.#queue}"`));
       return;
     }
-    (this.#withheld ?? this.#mailbox).push(toDelivery(message, this, mark));
+    (this.#withheld ?? this.#mailbox).push(new AmqpDelivery(message, this, mark));
     this.#held += 1;
   }
 

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect as connectTcp, createServer, type Socket } from 'node:net';
 import {
-  type BrokerSettings,
   type Delivery,
   type Role,
   type Roster,
@@ -13,7 +12,7 @@ import {
 import { service, uniqueName } from '@acklast/servers';
 import { connect } from 'amqplib';
 import { expect, onTestFinished } from 'vitest';
-import { amqpPublisher, amqpSource } from '../src/index.js';
+import { type AmqpPublisherSettings, amqpPublisher, amqpSource } from '../src/index.js';
 
 /** How version 0.1.0 declared a queue, without and with `ordered`. */
 export const formerPlain = { 'x-queue-type': 'quorum', 'x-delivery-limit': -1 };
@@ -38,13 +37,13 @@ export async function newQueue({ url = '', name = uniqueName('amqp') } = {}) {
   return { settings: { url, name }, url, name, channel, ready, consumers };
 }
 
-export function publisherOf(settings: BrokerSettings) {
+export function publisherOf(settings: AmqpPublisherSettings) {
   const publisher = amqpPublisher(settings);
   onTestFinished(() => publisher.close());
   return publisher;
 }
 
-export const publish = (settings: BrokerSettings, texts: string[]) =>
+export const publish = (settings: AmqpPublisherSettings, texts: string[]) =>
   publisherOf(settings).publish(messagesOf(texts));
 
 export async function subscribe(settings: SourceSettings, context?: Partial<SourceContext>) {

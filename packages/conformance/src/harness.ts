@@ -17,6 +17,8 @@ export interface Features {
   readonly numbered?: boolean | undefined;
   /** `required` if the adapter reports a missing key as `null`; `none` if it carries no keys. */
   readonly keys: 'none' | 'optional' | 'required';
+  /** Headers are sent, and a delivery has them in its `details`. */
+  readonly headers?: boolean | undefined;
   /** A message can have no bytes. */
   readonly emptyMessages: boolean;
   /** A message can have more than 1 MiB. */

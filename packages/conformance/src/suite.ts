@@ -5,6 +5,7 @@ import { databaseCases } from './cases/database.js';
 import { deliveryCases } from './cases/delivery.js';
 import { groupCases } from './cases/groups.js';
 import { handlerCases } from './cases/handler.js';
+import { headerCases } from './cases/headers.js';
 import { inputCases } from './cases/input.js';
 import { orderCases } from './cases/order.js';
 import { outboxCases } from './cases/outbox.js';
@@ -23,6 +24,7 @@ const TOPICS = {
   broker: brokerCases,
   delivery: deliveryCases,
   input: inputCases,
+  publisher: headerCases,
   crash: crashCases,
   overlap: overlapCases,
   database: databaseCases,

@@ -10,7 +10,7 @@ const from = (file: string, name: string) => ({
 const adapter = (name: string) => ({ adapter: from('adapters', name) });
 const store = (name: string) => ({ ledger: from('stores', name) });
 
-// Each of these cases passes on the same harness without the mistake, in file.test.ts.
+// Without its mistake, each of these cases passes in an adapter's own run of the kit.
 const mistakes = [
   {
     mistake: 'an adapter that acknowledges before the commit',
@@ -29,6 +29,12 @@ const mistakes = [
     broken: adapter('confirmsWhatItDropped'),
     caughtBy: 'outbox: SIGKILL after the acknowledgement',
     finding: /^outcomes are missing: hold-0 hold/,
+  },
+  {
+    mistake: 'an adapter that declares headers and drops them',
+    broken: { features: { ...harness.features, headers: true } },
+    caughtBy: 'publisher: headers and the ID arrive',
+    finding: /^the header ce_id was changed or dropped/,
   },
   {
     mistake: 'a store that marks in a separate transaction',

@@ -71,6 +71,7 @@ export {
   suspectsAtOnce,
 } from './inbox/retry.js';
 export { type RosterStore, WorkerRoster } from './inbox/roster.js';
+export { routeName } from './inbox/route.js';
 export { parseServerUrl, type ServerUrl } from './inbox/server-url.js';
 export { settleIn } from './inbox/settle.js';
 export { Settler, type SettlerOptions } from './inbox/settler.js';

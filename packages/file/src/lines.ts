@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import type { Delivery, DeliveryDetails } from '@acklast/core';
 
 /** A place in a log, just after a message. */
 export interface Position {
@@ -13,13 +14,22 @@ export interface Position {
 export const TOP: Position = { offset: 0, messages: 0, checksum: 0 };
 
 /** A message, and the position to commit once it is settled. */
-export interface Line {
+export class Line implements Delivery {
   readonly payload: Buffer;
   readonly end: Position;
+
+  constructor(payload: Buffer, end: Position) {
+    this.payload = payload;
+    this.end = end;
+  }
+
+  get details(): DeliveryDetails {
+    return { position: String(this.end.offset) };
+  }
 }
 
 /** A longer line is cut to this. That is still far too large to apply, so it gets parked. */
-const MAX_LINE_BYTES = 16 * 1024 * 1024;
+export const MAX_LINE_BYTES = 16 * 1024 * 1024;
 
 export const LF = 0x0a;
 const CR = 0x0d;
@@ -67,7 +77,7 @@ export class LineSplitter {
       if (payload.length < MAX_LINE_BYTES && isBlank(payload)) continue;
       const messages = this.position.messages + 1;
       this.position = { offset: this.offset, messages, checksum: this.#checksum };
-      lines.push({ payload, end: this.position });
+      lines.push(new Line(payload, this.position));
     }
     return lines;
   }

@@ -1,25 +1,35 @@
 import { constants } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import {
   BROKER_OPTIONS,
   type OutgoingMessage,
   type Publisher,
+  type Route,
   refuseUnknownOptions,
+  routeName,
+  SettingsError,
+  UnsendableError,
 } from '@acklast/core';
-import { isBlank, LF } from './lines.js';
+import { isBlank, LF, MAX_LINE_BYTES } from './lines.js';
 import { type FileSettings, openFile, pathOf } from './log-file.js';
 
 const NEWLINE = Buffer.of(LF);
 const SPACE = 0x20;
 
-/** Appends each payload to a file as one line. A line has no room for a key, an ID or a trace. */
+/** Appends each payload to a file as one line. A line has no room for a key, an ID or headers. */
 export function filePublisher(settings: FileSettings): Publisher {
   refuseUnknownOptions('the file adapter', settings, BROKER_OPTIONS);
   const path = pathOf(settings.url);
   const { create = true } = settings;
 
   async function publish(messages: readonly OutgoingMessage[]): Promise<void> {
-    const pieces = messages.flatMap(({ payload }) => [asOneLine(payload), NEWLINE]);
+    const pieces = messages.flatMap(({ payload }) => {
+      const bytes = typeof payload === 'string' ? Buffer.from(payload) : (payload ?? Buffer.of());
+      const flaw = flawOf(bytes);
+      if (flaw) throw new UnsendableError(`a JSON Lines file cannot hold ${flaw}`, messages);
+      return [asOneLine(bytes), NEWLINE];
+    });
     // Opening it for each call follows a file that was rotated or replaced.
     const file = await openFile(path, constants.O_RDWR | constants.O_APPEND, create);
     try {
@@ -35,7 +45,14 @@ export function filePublisher(settings: FileSettings): Publisher {
     }
   }
 
-  return { description: `file:${path}`, publish, close: async () => {} };
+  /** A relative path starts at this file's folder. */
+  function at(route: Route): Publisher {
+    const to = routeName(route, path);
+    if (!/^[^\0]+$/.test(to)) throw new SettingsError(`${JSON.stringify(to)} is not a file name`);
+    return filePublisher({ ...settings, url: `file:${resolve(dirname(path), to)}` });
+  }
+
+  return { description: `file:${path}`, publish, at, close: async () => {} };
 }
 
 /** True after a writer died in the middle of a line. */
@@ -46,15 +63,18 @@ async function endsMidLine(file: FileHandle): Promise<boolean> {
   return buffer[0] !== LF;
 }
 
-/** In JSON a newline can only be white space, so a space means the same. Elsewhere it may not. */
-function asOneLine(payload: Uint8Array | string): Uint8Array {
-  const bytes = typeof payload === 'string' ? Buffer.from(payload) : payload;
-  if (isBlank(bytes)) throw new Error('a JSON Lines file cannot hold a blank message');
-  if (!bytes.includes(LF)) return bytes;
+function flawOf(bytes: Uint8Array): string | undefined {
+  if (isBlank(bytes)) return 'a blank message';
+  if (bytes.length > MAX_LINE_BYTES) return `a message of more than ${MAX_LINE_BYTES} bytes`;
   try {
-    JSON.parse(new TextDecoder().decode(bytes));
+    if (bytes.includes(LF)) JSON.parse(new TextDecoder().decode(bytes));
+    return undefined;
   } catch {
-    throw new Error('a JSON Lines file cannot hold a message that has a newline and is not JSON');
+    return 'a message that has a newline and is not JSON';
   }
-  return bytes.map((byte) => (byte === LF ? SPACE : byte));
+}
+
+/** In JSON a newline can only be white space, so a space means the same. Elsewhere it may not. */
+function asOneLine(bytes: Uint8Array): Uint8Array {
+  return bytes.includes(LF) ? bytes.map((byte) => (byte === LF ? SPACE : byte)) : bytes;
 }

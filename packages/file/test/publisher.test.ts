@@ -1,8 +1,8 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { SettingsError } from '@acklast/core';
+import { SettingsError, UnsendableError } from '@acklast/core';
 import { expect, test } from 'vitest';
 import { filePublisher } from '../src/index.js';
-import { newLogPath } from './support.js';
+import { newLogPath, subscribe } from './support.js';
 
 function setUp(create?: boolean) {
   const path = newLogPath();
@@ -41,6 +41,28 @@ test.each(['{"a":"x\ny"}', '{}\n{}', '', ' '])('refuses %j and writes nothing', 
   await publish();
   await expect(publish('{}', payload)).rejects.toThrow('cannot hold');
   expect(content()).toBe('');
+});
+
+test.each([null, 'x'.repeat(2 ** 24 + 1)])(
+  'a payload that no line holds is unsendable: %#',
+  async (payload) => {
+    const messages = [{ payload: '{}' }, { payload }];
+    const publisher = filePublisher({ url: `file:${newLogPath()}` });
+    const error = await publisher.publish(messages).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(UnsendableError);
+    expect(error.unconfirmed).toBe(messages);
+  },
+);
+
+test('a route names a file beside its own, whose lines have a position and no headers', async () => {
+  const path = newLogPath();
+  const publisher = filePublisher({ url: `file:${path}` });
+  expect(() => publisher.at?.({ exchange: 'events' })).toThrow(SettingsError);
+  expect(() => publisher.at?.({ to: '' })).toThrow(SettingsError);
+  const messages = [{ payload: 'a', headers: { tenant: '1' } }, { payload: 'bc' }];
+  await publisher.at?.({ to: 'orders.jsonl.other' }).publish(messages);
+  const lines = await (await subscribe(`${path}.other`)).take(2);
+  expect(lines.map(({ details }) => details)).toEqual([{ position: '2' }, { position: '5' }]);
 });
 
 test('follows a rotation', async () => {

@@ -21,6 +21,8 @@ const SETTINGS_ADVICE: Record<string, string> = {
 const ADVICE: Record<string, string> = {
   UNKNOWN_TOPIC_OR_PARTITION: 'the topic no longer exists',
   MESSAGE_TOO_LARGE: "a message is too large for the topic; raise the topic's max.message.bytes",
+  RECORD_LIST_TOO_LARGE: "a message is too large for the topic; raise the topic's segment.bytes",
+  INVALID_RECORD: 'the topic refused a message as invalid; a compacted topic needs a key on each',
 };
 
 /** Whether trying again in place is of no use. */

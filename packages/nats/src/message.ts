@@ -1,10 +1,11 @@
-import type { Delivery, OutgoingMessage, TraceContext } from '@acklast/core';
+import type { Delivery, DeliveryDetails, OutgoingMessage, TraceContext } from '@acklast/core';
 import { headers, type Msg, type MsgHdrs } from '@nats-io/transport-node';
 
 /** What a header cannot carry: control characters, lone surrogates, blanks at an edge, nothing. */
 const NOT_PLAIN = /[\p{Cc}\p{Cs}]|^\s|\s$|^$/u;
 /** Room for the subject, which the server counts against a pull's bytes. */
 const SUBJECT_BYTES = 64;
+const ID_HEADER = 'Nats-Msg-Id';
 
 export interface NatsDelivery extends Delivery {
   readonly ackSubject: string;
@@ -18,10 +19,12 @@ export interface Position {
   readonly delivery: number;
 }
 
-export function headersFor({ id, key, trace }: OutgoingMessage): MsgHdrs | undefined {
-  if (id === undefined && key === undefined && !trace) return undefined;
+/** Throws if the message has a header that cannot be sent. */
+export function headersFor(message: OutgoingMessage): MsgHdrs | undefined {
+  const { id, key, trace } = message;
+  if (id === undefined && key === undefined && !trace && !message.headers) return undefined;
   const fields = headers();
-  if (id !== undefined) fields.append('Nats-Msg-Id', NOT_PLAIN.test(id) ? JSON.stringify(id) : id);
+  if (id !== undefined) fields.append(ID_HEADER, NOT_PLAIN.test(id) ? JSON.stringify(id) : id);
   if (key !== undefined) {
     const isPlain = !NOT_PLAIN.test(key);
     fields.append('key', isPlain ? key : JSON.stringify(key));
@@ -33,7 +36,18 @@ export function headersFor({ id, key, trace }: OutgoingMessage): MsgHdrs | undef
     const state = trace.tracestate?.replaceAll('\t', ' ').trim() ?? '';
     if (!NOT_PLAIN.test(state)) fields.append('tracestate', state);
   }
-  return fields;
+  for (const [name, value] of message.headers ? Object.entries(message.headers) : []) {
+    if (isReplaced(name, message)) continue;
+    if (/^nats-/i.test(name)) throw new Error(`the header ${name} would be an order to the server`);
+    fields.append(name, value);
+  }
+  return fields.keys().length > 0 ? fields : undefined;
+}
+
+function isReplaced(name: string, { id, key, trace }: OutgoingMessage): boolean {
+  if (name === ID_HEADER) return id !== undefined;
+  if (name === 'key' || name === 'key-encoding') return key !== undefined;
+  return trace !== undefined && /^[Tt]race(parent|state)$/.test(name);
 }
 
 /** The server passes on headers that the client will not parse, and a throw would end its reader. */
@@ -45,27 +59,64 @@ export function headersOf(message: Msg): MsgHdrs | undefined {
   }
 }
 
-export function toDelivery(
-  payload: Uint8Array,
-  ackSubject: string,
-  fields?: MsgHdrs,
-): NatsDelivery {
-  let size = SUBJECT_BYTES + ackSubject.length + payload.length;
-  let key: string | undefined;
-  let encoding: string | undefined;
-  let traceparent: string | undefined;
-  let tracestate: string | undefined;
-  for (const [name, values] of fields ?? []) {
-    for (const value of values) size += name.length + value.length;
-    if (name === 'key') key = values[0];
-    else if (name === 'key-encoding') encoding = values[0];
-    // Go's propagators capitalise the names.
-    else if (name === 'traceparent' || name === 'Traceparent') traceparent = values[0];
-    else if (name === 'tracestate' || name === 'Tracestate') tracestate = values[0];
+/** Keeps the parsed headers, which outweigh a small message, only if there is more than a key and an ID. */
+export class StreamMessage implements NatsDelivery {
+  readonly payload: Uint8Array;
+  readonly ackSubject: string;
+  readonly size: number;
+  readonly key: string | undefined;
+  readonly trace: TraceContext | undefined;
+  readonly #subject: string;
+  readonly #headersOrId: MsgHdrs | string | undefined;
+
+  constructor(payload: Uint8Array, subject: string, ackSubject: string, fields?: MsgHdrs) {
+    let size = SUBJECT_BYTES + ackSubject.length + payload.length;
+    let id: string | undefined;
+    let key: string | undefined;
+    let encoding: string | undefined;
+    let traceparent: string | undefined;
+    let tracestate: string | undefined;
+    let hasMore = false;
+    for (const [name, values] of fields ?? []) {
+      for (const value of values) size += name.length + value.length;
+      hasMore ||= values.length > 1 || (name !== 'key' && name !== ID_HEADER);
+      if (name === 'key') key = values[0];
+      else if (name === ID_HEADER) id = values[0];
+      else if (name === 'key-encoding') encoding = values[0];
+      // Go's propagators capitalise the names.
+      else if (name === 'traceparent' || name === 'Traceparent') traceparent = values[0];
+      else if (name === 'tracestate' || name === 'Tracestate') tracestate = values[0];
+    }
+    this.payload = payload;
+    this.ackSubject = ackSubject;
+    this.size = size;
+    this.key = encoding === 'json' ? unescapeKey(key) : key;
+    this.trace = traceparent === undefined ? undefined : { traceparent, tracestate };
+    this.#subject = subject;
+    this.#headersOrId = hasMore ? fields : id;
   }
-  const trace: TraceContext | undefined =
-    traceparent === undefined ? undefined : { traceparent, tracestate };
-  return { payload, key: encoding === 'json' ? unescapeKey(key) : key, trace, ackSubject, size };
+
+  get details(): DeliveryDetails {
+    const texts = this.#headers();
+    return {
+      headers: texts,
+      messageId: texts[ID_HEADER],
+      timestamp: storedAt(this),
+      subject: this.#subject,
+      position: String(positionOf(this).sequence),
+    };
+  }
+
+  #headers(): Record<string, string> {
+    const kept = this.#headersOrId;
+    if (typeof kept === 'object') {
+      return Object.fromEntries(Array.from(kept, ([name, values]) => [name, values.at(-1) ?? '']));
+    }
+    return {
+      ...(kept !== undefined && { [ID_HEADER]: kept }),
+      ...(this.key !== undefined && { key: this.key }),
+    };
+  }
 }
 
 function unescapeKey(key: string | undefined): string | undefined {

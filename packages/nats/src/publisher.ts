@@ -1,4 +1,10 @@
-import { type BrokerSettings, connectOnDemand, type Publisher, SettingsError } from '@acklast/core';
+import {
+  type BrokerSettings,
+  connectOnDemand,
+  type Publisher,
+  routeName,
+  SettingsError,
+} from '@acklast/core';
 import { type JetStreamManager, RetentionPolicy, type StreamConfig } from '@nats-io/jetstream';
 import { natsEndpoint } from './connection.js';
 import { filtersOf } from './durable.js';
@@ -38,7 +44,11 @@ export function natsPublisher(settings: BrokerSettings): Publisher {
       return explain(error);
     }
   });
-  return { ...publisher, name: subject };
+  return {
+    ...publisher,
+    name: subject,
+    at: (route) => natsPublisher({ ...settings, name: routeName(route, subject) }),
+  };
 }
 
 /** An interest stream confirms a message that no consumer awaits, and drops it. */

@@ -8,9 +8,10 @@ import {
   nanos,
   type Subscription,
 } from '@nats-io/transport-node';
-import { consumerTitle, isPinned } from './durable.js';
+import { consumerTitle, filtersOf, isPinned } from './durable.js';
 import type { Room } from './held.js';
-import { headersOf, type NatsDelivery, toDelivery } from './message.js';
+import { headersOf, type NatsDelivery, StreamMessage } from './message.js';
+import { hasWildcard } from './names.js';
 
 const PULL_EXPIRY_MS = 5_000;
 const EXPIRED = 408;
@@ -38,6 +39,8 @@ interface Pull {
  */
 export class Puller {
   readonly #connection: NatsConnection;
+  /** Spares decoding each message's subject, if the consumer has just one. */
+  readonly #onlySubject: string | undefined;
   readonly #consumer: ConsumerInfo;
   readonly #inbox = createInbox();
   readonly #subscription: Subscription;
@@ -49,6 +52,8 @@ export class Puller {
   constructor(connection: NatsConnection, consumer: ConsumerInfo) {
     this.#connection = connection;
     this.#consumer = consumer;
+    const [filter = '>', ...others] = filtersOf(consumer.config);
+    this.#onlySubject = others.length > 0 || hasWildcard(filter) ? undefined : filter;
     this.#subscription = connection.subscribe(`${this.#inbox}.*`, {
       // A denied subscription is reported by the connection's status.
       callback: (error, message) => (error ? undefined : this.#receive(message)),
@@ -116,7 +121,9 @@ export class Puller {
     if (reply) {
       // The last one, since a message that was passed on may carry an earlier consumer's too.
       if (this.lacksPin) this.#pinId = fields?.last('Nats-Pin-Id') || undefined;
-      pull.take(toDelivery(message.data, reply, fields));
+      pull.take(
+        new StreamMessage(message.data, this.#onlySubject ?? message.subject, reply, fields),
+      );
       if (++pull.received >= pull.expected) pull.end();
     } else if (fields && message.subject === pull.statusSubject) {
       this.#receiveStatus(pull, fields);

@@ -1,4 +1,10 @@
-import { type OutgoingMessage, PartlyConfirmedError, Wakeup } from '@acklast/core';
+import {
+  describeError,
+  type OutgoingMessage,
+  PartlyConfirmedError,
+  UnsendableError,
+  Wakeup,
+} from '@acklast/core';
 import type { StreamConfig } from '@nats-io/jetstream';
 import { createInbox, type Msg, type MsgHdrs, type NatsConnection } from '@nats-io/transport-node';
 import { onConnectionFault } from './connection.js';
@@ -11,6 +17,8 @@ const CONFIRM_TIMEOUT_MS = 10_000;
 /** The first and last lines of a header block, and what stands around each value. */
 const HEADER_BLOCK_BYTES = 12;
 const HEADER_LINE_BYTES = 4;
+/** A stream's codes for a message, and for headers, that are too large. */
+const TOO_LARGE: readonly unknown[] = [10054, 10097];
 
 interface Outgoing {
   readonly message: OutgoingMessage;
@@ -23,7 +31,7 @@ interface Outgoing {
 interface Reply {
   readonly stream?: unknown;
   readonly seq?: unknown;
-  readonly error?: { readonly description?: unknown };
+  readonly error?: { readonly description?: unknown; readonly err_code?: unknown };
 }
 
 /**
@@ -43,6 +51,8 @@ export class Sender {
   #bytes = 0;
   #sent = 0;
   #failure: Error | undefined;
+  /** A refusal that a message would meet again. */
+  #refusal: Error | undefined;
 
   constructor(connection: NatsConnection, subject: string, stream: StreamConfig) {
     this.#connection = connection;
@@ -55,8 +65,7 @@ export class Sender {
   }
 
   async send(messages: readonly OutgoingMessage[]): Promise<void> {
-    // A message that is too large is found before any is sent.
-    const all = messages.map((message) => this.#prepare(message));
+    const all = this.#prepareAll(messages);
     const silence = `no stream confirmed it within ${CONFIRM_TIMEOUT_MS / 1_000} s`;
     const timer = setTimeout(() => this.#abandon(this.#error(silence)), CONFIRM_TIMEOUT_MS);
     const progress = (): Promise<unknown> => this.#progress.wait().then(() => timer.refresh());
@@ -71,13 +80,23 @@ export class Sender {
       clearTimeout(timer);
     }
     const unconfirmed = all.filter((each) => !each.isConfirmed).map(({ message }) => message);
+    if (this.#refusal) throw new UnsendableError(this.#refusal, unconfirmed);
     if (unconfirmed.length === all.length) throw this.#failure;
     if (unconfirmed.length > 0) throw new PartlyConfirmedError(this.#failure, unconfirmed);
   }
 
+  /** Finds a message that cannot be sent before any is. */
+  #prepareAll(messages: readonly OutgoingMessage[]): Outgoing[] {
+    try {
+      return messages.map((message) => this.#prepare(message));
+    } catch (error) {
+      throw new UnsendableError(this.#error(describeError(error)), messages);
+    }
+  }
+
   #prepare(message: OutgoingMessage): Outgoing {
     const headers = headersFor(message);
-    let size = Buffer.byteLength(message.payload) + (headers ? HEADER_BLOCK_BYTES : 0);
+    let size = Buffer.byteLength(message.payload ?? '') + (headers ? HEADER_BLOCK_BYTES : 0);
     for (const [name, [value = '']] of headers ?? []) {
       size += HEADER_LINE_BYTES + name.length + Buffer.byteLength(value);
     }
@@ -88,7 +107,7 @@ export class Sender {
 
   #checkSize(size: number, limit: number, setting: string): void {
     if (limit > 0 && size > limit) {
-      throw this.#error(
+      throw new Error(
         `a message of ${size} bytes, headers included, passes ${setting} of ${limit}`,
       );
     }
@@ -102,7 +121,7 @@ export class Sender {
   #transmit(outgoing: Outgoing): void {
     const { message, headers, size } = outgoing;
     const reply = `${this.#inbox}.${++this.#sent}`;
-    this.#connection.publish(this.#subject, message.payload, { reply, headers });
+    this.#connection.publish(this.#subject, message.payload ?? '', { reply, headers });
     this.#inFlight.set(reply, outgoing);
     if (message.key !== undefined) this.#busyKeys.add(message.key);
     this.#bytes += size;
@@ -121,7 +140,9 @@ export class Sender {
     } else if (stream !== this.#stream.name) {
       return;
     } else if (error) {
-      this.#failure ??= this.#error(`the stream refused a message: ${error.description}`);
+      const refusal = this.#error(`the stream refused a message: ${error.description}`);
+      this.#failure ??= refusal;
+      if (TOO_LARGE.includes(error.err_code)) this.#refusal ??= refusal;
     } else if (typeof seq === 'number' && seq > 0) {
       outgoing.isConfirmed = true;
     } else {

@@ -41,6 +41,7 @@ export async function amqpHarness(): Promise<Harness> {
       groups: false,
       order: true,
       keys: 'optional',
+      headers: true,
       emptyMessages: true,
       oversizedMessages: true,
       network: true,

@@ -28,6 +28,7 @@ export async function fileHarness(): Promise<Harness> {
       groups: true,
       order: true,
       keys: 'none',
+      headers: false,
       emptyMessages: false,
       oversizedMessages: true,
       network: false,

@@ -58,6 +58,7 @@ export async function kafkaHarness(): Promise<Harness> {
       order: true,
       numbered: true,
       keys: 'required',
+      headers: true,
       emptyMessages: true,
       oversizedMessages: true,
       network: true,

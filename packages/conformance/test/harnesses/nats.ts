@@ -33,6 +33,7 @@ export async function natsHarness(): Promise<Harness> {
       order: true,
       numbered: true,
       keys: 'optional',
+      headers: true,
       emptyMessages: true,
       oversizedMessages: true,
       network: true,

@@ -126,13 +126,17 @@ export interface Subscription<D extends Delivery = Delivery> {
 }
 
 export interface OutgoingMessage {
-  readonly payload: Uint8Array | string;
+  /** `null` is a tombstone on Kafka, and an empty body elsewhere. */
+  readonly payload: Uint8Array | string | null;
   /** Messages with one key keep their order. Any text. */
   readonly key?: string | undefined;
   /** The same on every resend, so a broker may drop repeats by it. At most 64 printable ASCII bytes. */
   readonly id?: string | undefined;
   readonly trace?: TraceContext | undefined;
-  /** Sent beside the adapter's own, which take the place of any with the same name. */
+  /**
+   * Sent beside the adapter's own, which take the place of any with the same name. One that the
+   * broker would take as an order makes the message unsendable.
+   */
   readonly headers?: Readonly<Record<string, string>> | undefined;
 }
 

@@ -4,6 +4,7 @@ import {
   PartlyConfirmedError,
   type PublisherConnection,
   SettingsError,
+  UnsendableError,
 } from '@acklast/core';
 import { type Led, noLeader, type Topic } from '../client/topic.js';
 import { explain, isFatal, retryMs } from '../errors.js';
@@ -17,8 +18,8 @@ const REQUEST_BYTES = 4 * 1024 * 1024;
 const LEADERS_MAX_AGE_MS = 5000;
 /** How long a partition may fail before a call gives it up, and a leader may wait for its replicas. */
 const PATIENCE_MS = 4000;
-/** Refusals of the batch itself, which would be refused again. */
-const REFUSED = /TOO_LARGE|INVALID_(RECORD|TIMESTAMP)/;
+/** Refusals of a message itself, which would be refused again. */
+const UNSENDABLE = /TOO_LARGE|INVALID_RECORD/;
 /** Messages without a key go to the partitions in turn, this many at a time. */
 const KEYLESS_RUN = 500;
 
@@ -59,12 +60,13 @@ export class Producer implements PublisherConnection {
     const failed = shares.filter(isUnfinished);
     if (failed.length === 0) return;
 
-    const error = explain(failure ?? failed[0]?.error, target);
     const left = new Set(failed.flatMap((share) => share.messages.slice(share.confirmed)));
     const unconfirmed = messages.filter((message) => left.has(message));
+    const refused = failed.find((share) => UNSENDABLE.test(errorType(share.error)));
+    const error = explain(refused?.error ?? failure ?? failed[0]?.error, target);
     if (error instanceof SettingsError && unconfirmed.length === messages.length) throw error;
     const confined = !failure && !isFatal(error) && this.#failingSince.size < shares.length;
-    throw new PartlyConfirmedError(error, unconfirmed, { confined });
+    throw new (refused ? UnsendableError : PartlyConfirmedError)(error, unconfirmed, { confined });
   }
 
   async close(): Promise<void> {
@@ -158,7 +160,8 @@ export class Producer implements PublisherConnection {
 
   #fail(share: Share, error: unknown, sentAt: number): void {
     share.error = error;
-    share.givenUp = isFatal(error) || REFUSED.test(errorType(error));
+    const type = errorType(error);
+    share.givenUp = isFatal(error) || UNSENDABLE.test(type) || type === 'INVALID_TIMESTAMP';
     if (share.givenUp) return;
     const since = this.#failingSince.get(share.partition) ?? sentAt;
     this.#failingSince.set(share.partition, since);

@@ -1,4 +1,4 @@
-import { type BrokerSettings, connectOnDemand, type Publisher } from '@acklast/core';
+import { type BrokerSettings, connectOnDemand, type Publisher, routeName } from '@acklast/core';
 import { Cluster } from '../client/cluster.js';
 import { Directory } from '../client/directory.js';
 import { openTopic } from '../client/open-topic.js';
@@ -24,5 +24,9 @@ export function kafkaPublisher(settings: BrokerSettings & KafkaSettings): Publis
       throw explain(error, target);
     }
   });
-  return { ...publisher, name: target.topic };
+  return {
+    ...publisher,
+    name: target.topic,
+    at: (route) => kafkaPublisher({ ...settings, name: routeName(route, settings.name) }),
+  };
 }

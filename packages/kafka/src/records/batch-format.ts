@@ -19,6 +19,9 @@ export const FIELD = {
 
 export const MAGIC = 2;
 
+/** Kafka has no place for a message's ID, so it travels in this header. */
+export const ID_HEADER = 'message-id';
+
 /** The native checksum is three times as fast. A bundle cannot hold it, and no bundler follows this. */
 function fastestChecksum(): (bytes: Buffer) => number {
   try {

@@ -1,9 +1,11 @@
-import type { Delivery, TraceContext } from '@acklast/core';
+import type { Delivery, DeliveryDetails, TraceContext } from '@acklast/core';
 import type { Mark } from '../client/offsets.js';
-import { crc32c, FIELD, MAGIC } from './batch-format.js';
+import { crc32c, FIELD, ID_HEADER, MAGIC } from './batch-format.js';
 import { decompress } from './codecs.js';
+import { headersAt, timeDeltaBefore } from './record-details.js';
 
 const CODEC = 0x07;
+const BROKER_TIME = 0x08;
 const TRANSACTIONAL = 0x10;
 const MARKER = 0x20;
 const LOWERCASE_T = 0x74;
@@ -127,6 +129,16 @@ class KafkaRecord implements KafkaDelivery {
   get text(): string | undefined {
     return this.#batch.ascii(this.#start, this.#start + this.size);
   }
+
+  get details(): DeliveryDetails {
+    const headers = headersAt(this.#batch.records, this.#start + this.size);
+    return {
+      headers,
+      messageId: headers[ID_HEADER],
+      timestamp: this.#batch.timestamp(this.#keyStart),
+      position: `${this.partition}:${this.offset}`,
+    };
+  }
 }
 
 /** The batch whose bytes were last read as text. Records are decoded in turn, so one is enough. */
@@ -138,14 +150,21 @@ export class RecordReader {
   readonly records: Buffer;
   readonly partition: number;
   readonly #baseOffset: number;
+  readonly #hasBrokerTime: boolean;
+  readonly #baseTime: number;
   at = 0;
 
   constructor(partition: number, batch: Buffer) {
     this.partition = partition;
     this.#baseOffset = readInt64(batch, FIELD.baseOffset);
-    const codec = batch.readInt16BE(FIELD.attributes) & CODEC;
+    const attributes = batch.readInt16BE(FIELD.attributes);
+    this.#hasBrokerTime = (attributes & BROKER_TIME) !== 0;
+    this.#baseTime = readInt64(
+      batch,
+      this.#hasBrokerTime ? FIELD.maxTimestamp : FIELD.firstTimestamp,
+    );
     try {
-      this.records = decompress(codec, batch.subarray(FIELD.records));
+      this.records = decompress(attributes & CODEC, batch.subarray(FIELD.records));
     } catch (error) {
       throw unreadable(this.#baseOffset, (error as Error).message);
     }
@@ -172,6 +191,13 @@ export class RecordReader {
       latest = { records: this.records, latin1: this.records.toString('latin1') };
     const text = latest.latin1.slice(start, end);
     return ASCII.test(text) ? text : undefined;
+  }
+
+  /** Of the record whose key starts there. A producer that gives no time writes -1. */
+  timestamp(keyStart: number): number | undefined {
+    const delta = this.#hasBrokerTime ? 0 : timeDeltaBefore(this.records, keyStart);
+    const time = this.#baseTime + delta;
+    return time >= 0 ? time : undefined;
   }
 
   trace(): TraceContext | undefined {

@@ -1,11 +1,14 @@
 import type { OutgoingMessage } from '@acklast/core';
-import { crc32c, FIELD, MAGIC } from './batch-format.js';
+import { crc32c, FIELD, ID_HEADER, MAGIC } from './batch-format.js';
 
-const MESSAGE_ID = Buffer.from('message-id');
+const MESSAGE_ID = Buffer.from(ID_HEADER);
 const TRACEPARENT = Buffer.from('traceparent');
 const TRACESTATE = Buffer.from('tracestate');
 
-type Field = Uint8Array | string | undefined;
+type Field = Uint8Array | string | null | undefined;
+type Header = readonly [name: string, value: string];
+
+const NO_HEADERS: readonly Header[] = [];
 
 /** Encodes messages as uncompressed record batches, straight into one buffer. */
 export class BatchWriter {
@@ -39,20 +42,27 @@ export class BatchWriter {
     return { bytes, count };
   }
 
-  #record({ key, payload, id, trace }: OutgoingMessage, index: number, maxBytes: number): boolean {
+  #record(message: OutgoingMessage, index: number, maxBytes: number): boolean {
+    const { key, payload, id, trace } = message;
+    const others = otherHeaders(message);
     const keySize = sizeOf(key);
     const payloadSize = sizeOf(payload);
     const idSize = sizeOf(id);
     const parentSize = sizeOf(trace?.traceparent);
     const stateSize = sizeOf(trace?.tracestate);
-    const length =
-      3 + // Attributes, timestamp and header count.
+    const headerCount =
+      Number(idSize >= 0) + Number(parentSize >= 0) + Number(stateSize >= 0) + others.length;
+    let length =
+      2 + // Attributes and timestamp.
+      varintBytes(headerCount) +
       varintBytes(index) +
       fieldBytes(keySize) +
       fieldBytes(payloadSize) +
       headerBytes(MESSAGE_ID, idSize) +
       headerBytes(TRACEPARENT, parentSize) +
       headerBytes(TRACESTATE, stateSize);
+    for (const [name, value] of others)
+      length += fieldBytes(sizeOf(name)) + fieldBytes(sizeOf(value));
     const end = this.#at + fieldBytes(length);
     if (end > maxBytes && index > 0) return false;
     if (end > this.#bytes.length) this.#bytes = Buffer.concat([this.#bytes], end * 2);
@@ -63,7 +73,11 @@ export class BatchWriter {
     this.#varint(index);
     this.#field(key, keySize);
     this.#field(payload, payloadSize);
-    this.#varint(Number(idSize >= 0) + Number(parentSize >= 0) + Number(stateSize >= 0));
+    this.#varint(headerCount);
+    for (const [name, value] of others) {
+      this.#field(name, sizeOf(name));
+      this.#field(value, sizeOf(value));
+    }
     this.#header(MESSAGE_ID, id, idSize);
     this.#header(TRACEPARENT, trace?.traceparent, parentSize);
     this.#header(TRACESTATE, trace?.tracestate, stateSize);
@@ -78,7 +92,7 @@ export class BatchWriter {
 
   #field(value: Field, size: number): void {
     this.#varint(size);
-    if (value === undefined) return;
+    if (value === undefined || value === null) return;
     if (typeof value === 'string') this.#bytes.write(value, this.#at);
     else this.#bytes.set(value, this.#at);
     this.#at += size;
@@ -91,9 +105,18 @@ export class BatchWriter {
   }
 }
 
+/** The message's headers, less those that its ID and trace replace. */
+function otherHeaders({ headers, id, trace }: OutgoingMessage): readonly Header[] {
+  if (!headers) return NO_HEADERS;
+  return Object.entries(headers).filter(([name]) => {
+    if (name === ID_HEADER) return id === undefined;
+    return !trace || (name !== 'traceparent' && name !== 'tracestate');
+  });
+}
+
 /** An absent field has the size -1. */
 function sizeOf(value: Field): number {
-  if (value === undefined) return -1;
+  if (value === undefined || value === null) return -1;
   return typeof value === 'string' ? Buffer.byteLength(value) : value.length;
 }
 

@@ -35,7 +35,7 @@ export function kafkaSource(settings: SourceSettings & KafkaSettings): Source {
     const progress = new Progress({ topic, group, notebook, context, ordered });
     const parts = { topic, group, progress, context, prefetch, leaseMs };
     const subscription = new KafkaSubscription(parts);
-    await refuseCompaction(topic, context);
+    if (!context.acceptsCompaction) await refuseCompaction(topic, context);
     await context.roster?.claim(
       `Kafka group ${group.name} on topic ${topic.name} of cluster ${topic.clusterId}`,
     );

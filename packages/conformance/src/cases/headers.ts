@@ -1,0 +1,78 @@
+// What travels beside a payload, and where else a publisher can send it. These need no worker.
+import assert from 'node:assert/strict';
+import type { Delivery, Publisher } from '@acklast/core';
+import { type CaseDefinition, type CaseRun, LONG_LEASE_MS } from '../case-run.js';
+import type { Harness, Place } from '../harness.js';
+
+const LOOK_MS = 200;
+const HEADERS: Record<string, string> = Object.fromEntries([
+  ['ce_id', 'order-1'],
+  ['Tenant-Name', 'Café: 😀'],
+  ['empty', ''],
+  ['__proto__', 'only a name'],
+]);
+
+export function headerCases({ features }: Harness): CaseDefinition[] {
+  return [
+    {
+      name: 'headers and the ID arrive with their message, and with no other',
+      when: features.headers === true,
+      async play(kit) {
+        await publisherOf(kit).publish([
+          { payload: 'with', key: 'a', id: 'id-1', headers: HEADERS },
+          { payload: 'without', key: 'a', id: 'id-2' },
+        ]);
+        const [first, second] = (await read(kit, kit.place, 2)).map(({ details }) => {
+          assert.ok(details, 'a delivery has no details');
+          return JSON.parse(JSON.stringify(details)) as typeof details;
+        });
+        for (const [name, value] of Object.entries(HEADERS)) {
+          assert.equal(first?.headers?.[name], value, `the header ${name} was changed or dropped`);
+          assert.ok(!Object.hasOwn(second?.headers ?? {}, name), `the header ${name} was lent`);
+        }
+        if (first?.messageId !== undefined) {
+          assert.deepEqual([first.messageId, second?.messageId], ['id-1', 'id-2']);
+        }
+        if (first?.position !== undefined) assert.notEqual(first.position, second?.position);
+        const age = Date.now() - (first?.timestamp ?? Date.now());
+        assert.ok(Math.abs(age) < 86_400_000, 'the timestamp is not in milliseconds since 1970');
+      },
+    },
+    {
+      name: 'a publisher that has `at` reaches another destination, and outlives it',
+      async play(kit) {
+        const publisher = publisherOf(kit);
+        const elsewhere = kit.newPlace();
+        const other = publisher.at?.({ to: elsewhere.name });
+        const publishing = [publisher.publish([{ payload: 'first', key: 'a' }])];
+        if (other) publishing.push(other.publish([{ payload: 'other', key: 'a' }]));
+        await Promise.all(publishing).finally(() => other?.close());
+        await publisher.publish([{ payload: 'second', key: 'a' }]);
+        assert.deepEqual((await read(kit, kit.place, 2)).map(textOf), ['first', 'second']);
+        if (other) assert.deepEqual((await read(kit, elsewhere, 1)).map(textOf), ['other']);
+      },
+    },
+  ];
+}
+
+function publisherOf(kit: CaseRun): Publisher {
+  const publisher = kit.adapter.publisher(kit.place);
+  kit.atEnd(() => publisher.close());
+  return publisher;
+}
+
+async function read(kit: CaseRun, place: Place, count: number): Promise<Delivery[]> {
+  const source = kit.adapter.source({ ...place, leaseMs: LONG_LEASE_MS });
+  const subscription = await source.open({ defaultGroup: place.group, warn: () => {} });
+  kit.atEnd(() => subscription.close());
+  const deliveries: Delivery[] = [];
+  await kit.until(`${count} deliveries`, async () => {
+    deliveries.push(...(await subscription.receive(count, AbortSignal.timeout(LOOK_MS))));
+    return deliveries.length >= count;
+  });
+  return deliveries;
+}
+
+function textOf({ payload }: Delivery): string {
+  return Buffer.from(payload ?? []).toString();
+}

@@ -1,0 +1,8 @@
+import type { Route } from './broker.js';
+import { SettingsError } from './errors.js';
+
+/** The name that a route leads to, on a broker that has no exchanges. */
+export function routeName({ to, exchange }: Route, own: string): string {
+  if (exchange === undefined) return to ?? own;
+  throw new SettingsError('only RabbitMQ has exchanges; leave out exchange');
+}
