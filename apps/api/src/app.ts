@@ -1,8 +1,7 @@
 import { MAX_MESSAGE_BYTES, type Observer, StoreError } from '@acklast/core';
-import { safeMessage } from '@acklast/worker';
-import type { Health, Metrics } from '@acklast/worker/hosting';
+import { type Health, safeMessage } from '@acklast/inbox/runtime';
 import Fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
-import { Histogram } from 'prom-client';
+import { Histogram, type Registry } from 'prom-client';
 import type { Certificate } from './access.js';
 import { describeApi } from './openapi.js';
 import { Problem, problemOf, STARTING, UNAUTHORIZED } from './problem.js';
@@ -12,7 +11,7 @@ export interface AppOptions {
   readonly hasToken: (header: string | undefined) => boolean;
   readonly isOpen: () => boolean;
   readonly health: Health;
-  readonly metrics: Metrics;
+  readonly registry: Registry;
   readonly observe: Observer;
 }
 
@@ -23,7 +22,7 @@ const MAX_CONNECTIONS = 10_000;
 
 /** The server, with all but the ledger's own routes. */
 export function createApp(options: AppOptions): FastifyInstance {
-  const { certificate, hasToken, isOpen, health, metrics, observe } = options;
+  const { certificate, hasToken, isOpen, health, registry, observe } = options;
 
   function refuse(error: Error, reply: FastifyReply): void {
     const problem = problemOf(error) ?? new Problem(500, 'internal', "see the server's log");
@@ -67,7 +66,7 @@ export function createApp(options: AppOptions): FastifyInstance {
     help: 'Time from a request to its answer, by status.',
     labelNames: ['status'],
     buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5],
-    registers: [metrics.registry],
+    registers: [registry],
   });
   app.addHook('onResponse', (_request, { statusCode: status, elapsedTime }, done) => {
     durations.observe({ status }, elapsedTime / 1000);
@@ -84,9 +83,8 @@ export function createApp(options: AppOptions): FastifyInstance {
     return `${(hasToken(headers.authorization) ? problem : problem?.split(':')[0]) ?? 'ready'}\n`;
   });
   app.get('/metrics', async (_request, reply) => {
-    const { type, body } = await metrics.scrape();
-    reply.type(type);
-    return body;
+    reply.type(registry.contentType);
+    return registry.metrics();
   });
   return app;
 }

@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { describeError, SettingsError, Wakeup } from '@acklast/core';
-import { Answerer, ledgerProgram, STOCK } from '@acklast/ledger/runtime';
+import { Answerer, ledgerProgram } from '@acklast/ledger/runtime';
+import { processMetrics } from '@acklast/metrics/runtime';
 import {
   hasConnectionFlags,
   resolveBroker,
@@ -8,7 +9,7 @@ import {
   type Shutdown,
   urlOf,
 } from '@acklast/worker';
-import { Health, Metrics, openHost } from '@acklast/worker/hosting';
+import { openHost } from '@acklast/worker/hosting';
 import { certificateOf, tokenCheck } from './access.js';
 import { adapters } from './adapters.js';
 import { createApp } from './app.js';
@@ -22,25 +23,19 @@ export async function serve(flags: ServeFlags, { stop, abandon }: Shutdown): Pro
   const broker = hasConnectionFlags(flags, 'broker')
     ? await resolveBroker(flags, adapters)
     : undefined;
-  const { database, log, observers, observe, run } = await openHost(
-    ledgerProgram,
-    flags,
-    adapters,
-    broker,
-  );
+  const host = await openHost(ledgerProgram, flags, adapters, broker);
+  const { database, health, log, observers, observe, run } = host;
   // A pool of their own, so that a flood of reads leaves the events a connection.
   const reads = resolveDatabase(flags);
-  const health = new Health(database, STOCK, stop);
-  const metrics = new Metrics(database, STOCK, health);
+  const { registry, observe: count } = processMetrics(host);
+  health.start(stop);
   const committed = new Wakeup();
-  observers.push((observation) => {
-    health.observe(observation);
-    metrics.observe(observation);
+  observers.push(count, (observation) => {
     if (observation.type === 'settled' && observation.batch.published) committed.notify();
   });
 
   let isOpen = false;
-  const app = createApp({ certificate, hasToken, isOpen: () => isOpen, health, metrics, observe });
+  const app = createApp({ certificate, hasToken, isOpen: () => isOpen, health, registry, observe });
   addWriting(app, new Answerer(database, observe), flags.maxWaiting);
   addReading(app, reads);
   await app.listen({ ...flags.listen, backlog: 4096 }).catch((error: unknown) => {
@@ -57,9 +52,7 @@ export async function serve(flags: ServeFlags, { stop, abandon }: Shutdown): Pro
   });
   function onOpen(): void {
     isOpen = true;
-    health.open();
   }
   await run({ stop: drained.signal, abandon, committed, onOpen });
-  health.close();
   await reads.close();
 }

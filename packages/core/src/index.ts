@@ -37,6 +37,7 @@ export { Mailbox, Wakeup } from './inbox/mailbox.js';
 export {
   asRetry,
   type Entry,
+  type Flaw,
   MAX_MESSAGE_BYTES,
   type Message,
   nameFlaw,
@@ -48,10 +49,11 @@ export {
 } from './inbox/message.js';
 export type { Observation, Observer } from './inbox/observer.js';
 export { BROKER_OPTIONS, refuseUnknownOptions } from './inbox/options.js';
+export type { Outbox, OutboxPage, Routes } from './inbox/outbox.js';
 export type { Overlap } from './inbox/overlap.js';
 export { poll } from './inbox/poll.js';
 export { connectOnDemand, type PublisherConnection } from './inbox/publisher.js';
-export { type Outbox, type OutboxPage, relay } from './inbox/relay.js';
+export { Relay } from './inbox/relay.js';
 export { Requests } from './inbox/requests.js';
 export {
   APPLIED,
@@ -75,7 +77,7 @@ export { routeName } from './inbox/route.js';
 export { parseServerUrl, type ServerUrl } from './inbox/server-url.js';
 export { settleIn } from './inbox/settle.js';
 export { Settler, type SettlerOptions } from './inbox/settler.js';
-export { atMostAtOnce, Pace, sideBySide } from './inbox/side-by-side.js';
+export { inTurns, Pace, sideBySide } from './inbox/side-by-side.js';
 export type {
   BatchResult,
   Blocked,
@@ -86,4 +88,5 @@ export type {
   OutboxWriter,
 } from './inbox/store.js';
 export { differingFields, ID_IS_TAKEN } from './inbox/triage.js';
+export { Turns } from './inbox/turns.js';
 export { isJsonInString, JSON_IN_A_STRING } from './inbox/wrappers.js';

@@ -34,12 +34,16 @@ export {
 } from '@acklast/core';
 export { HandlerMisuseError } from './handler/failure.js';
 export { createInbox } from './library/create-inbox.js';
-export { InvalidMessageError } from './library/receive.js';
+export { createOutbox } from './library/create-outbox.js';
+export { InvalidMessageError } from './library/invalid.js';
 export type {
   BatchTransaction,
   InboxOptions,
   InboxRunOptions,
   MessageTransaction,
+  Meta,
+  PublishOptions,
   ReceiveResult,
   UserInbox,
+  UserOutbox,
 } from './library/types.js';

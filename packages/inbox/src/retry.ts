@@ -19,6 +19,7 @@ import {
   loadToRetry,
   requestedRetries,
   requestRetries,
+  sendAgain,
   type ToRetry,
 } from '@acklast/postgres';
 import { FOR_A_COMMAND } from './run.js';
@@ -39,6 +40,8 @@ export type RetryResult =
 /** By the ID among the parked messages. One that is missing was not parked. */
 export type RetryResults = Map<number, RetryResult>;
 
+/** Each may be a megabyte, or more. */
+const UNSENT_AT_ONCE = 16;
 const NEEDS_ID = 'a conflict needs a new event ID';
 
 /**
@@ -57,9 +60,16 @@ export async function retryOrRequest<V>(
   if (flaw) throw new SettingsError(`the new event ID ${flaw.detail}`);
   const here: number[] = [];
   const elsewhere: number[] = [];
+  const unsent: number[] = [];
   for (const { id, inbox, reason } of await findRetryable(database, ids)) {
     if (reason === 'conflict' && options.as === undefined) results.set(id, stays(reason, NEEDS_ID));
+    else if (reason === 'unsendable') unsent.push(id);
     else (inbox === own.name ? here : elsewhere).push(id);
+  }
+  for (let start = 0; start < unsent.length; start += UNSENT_AT_ONCE) {
+    for (const id of await sendAgain(database, unsent.slice(start, start + UNSENT_AT_ONCE))) {
+      results.set(id, { status: 'requested' });
+    }
   }
   const asked = elsewhere.length > 0 ? await requestRetries(database, elsewhere, options.as) : [];
   for (const [id, isFree] of asked) {

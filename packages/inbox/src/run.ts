@@ -6,7 +6,7 @@ import {
   type Observer,
   type Publisher,
   poll,
-  relay,
+  Relay,
   type SettlerOptions,
   type Source,
   StoreError,
@@ -16,11 +16,14 @@ import {
 import {
   systemClock as clock,
   type Database,
+  type Due,
+  dueIn,
   isDrained,
   openOutbox,
   rosterStore,
   tidy,
 } from '@acklast/postgres';
+import { Health } from './observe/health.js';
 
 export interface RunControls {
   readonly observe: Observer;
@@ -32,64 +35,124 @@ export interface RunControls {
   readonly untilIdle?: boolean | undefined;
   /** Notified when work beside the loops has written to the outbox. */
   readonly committed?: Wakeup | undefined;
+  /** Kept up to date with the sources and the database. Its owner gives it the observations. */
+  readonly health?: Health | undefined;
 }
 
+/** Each is notified while the database has such work waiting. */
+export type DueSignals = Readonly<Record<keyof Due, Wakeup>>;
+
 /** Work beside consuming. */
-export type Task = (stop: AbortSignal, observe: Observer) => Promise<void>;
+export type Task = (stop: AbortSignal, observe: Observer, due: DueSignals) => Promise<void>;
+
+export interface Feed<V> {
+  readonly source: Source;
+  readonly inbox: Inbox<V>;
+  /** Gets the observations of this source's loop alone. */
+  readonly observe?: Observer;
+}
 
 export interface RunOptions<V> extends RunControls {
   readonly database: Database;
   readonly name: string;
-  readonly inbox: Inbox<V>;
-  readonly source: Source | undefined;
+  readonly feeds: readonly Feed<V>[];
   readonly defaultGroup: string;
-  /** Whether the source keeps order when its settings do not say. */
+  /** Whether a source keeps order when its settings do not say. */
   readonly ordered: boolean;
+  readonly acceptsCompaction?: boolean;
   readonly publisherFor: (destination: Destination | null) => Publisher | undefined;
   readonly tasks: readonly Task[];
+  /** Called when every source has been subscribed to. */
+  readonly onStarted?: (() => void) | undefined;
 }
 
 /** How long a stopping worker waits for a publish. What is unconfirmed stays in the outbox. */
 const RELAY_GRACE_MS = 3000;
+const DUE_CHECK_MS = 250;
+const IDLE_CHECK_MS = 100;
 
-/** Runs the consume loop, the relay and the inbox's tasks, until the first of them ends. */
+/** Runs the consume loops, the relay and the inbox's tasks, until the first of them ends. */
 export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   const {
     database,
     name,
-    source,
+    feeds,
     publisherFor,
     abandon,
     untilIdle,
-    committed = new Wakeup(),
+    onStarted,
+    health = new Health(),
   } = options;
+  const due = {
+    outbox: options.committed ?? new Wakeup(),
+    stored: new Wakeup(),
+    retries: new Wakeup(),
+  };
   const observe: Observer = (observation) => {
-    if (observation.type === 'settled' && observation.batch.published) committed.notify();
+    if (observation.type === 'settled' && observation.batch.published) due.outbox.notify();
+    if (observation.type === 'settled' && observation.batch.stored > 0) due.stored.notify();
     options.observe(observation);
   };
   const drained = (): Promise<boolean> => isDrained(database, name);
   const ended = new AbortController();
+  const watched = health.open(feeds.map(({ source }) => source));
+  const unsubscribed = new Set(feeds);
+
+  async function consumeFeed(feed: Feed<V>, index: number, stop: AbortSignal): Promise<void> {
+    const own = watched[index] as (typeof watched)[number];
+    const observeFeed: Observer = (observation) => {
+      own.observe(observation);
+      feed.observe?.(observation);
+      observe(observation);
+      if (observation.type === 'subscribed' && unsubscribed.delete(feed) && unsubscribed.size === 0)
+        onStarted?.();
+    };
+    await consume({
+      ...options,
+      source: own.source,
+      inbox: feed.inbox,
+      roster: rosterStore(database, name),
+      clock,
+      observe: observeFeed,
+      stop,
+      untilIdle: untilIdle ? drained : undefined,
+    });
+  }
 
   async function lead(stop: AbortSignal): Promise<void> {
-    if (source) {
-      return consume({
-        ...options,
-        source,
-        roster: rosterStore(database, name),
-        clock,
-        observe,
-        stop,
-        untilIdle: untilIdle ? drained : undefined,
-      });
+    if (feeds.length === 0) onStarted?.();
+    const consuming = feeds.map((feed, index) => consumeFeed(feed, index, stop));
+    for (const each of consuming) each.catch(() => ended.abort());
+    await Promise.allSettled(consuming);
+    await Promise.all(consuming);
+    while (
+      feeds.length === 0 &&
+      !stop.aborted &&
+      !(untilIdle && (await drained().catch(() => false)))
+    ) {
+      await (untilIdle ? clock.sleep(IDLE_CHECK_MS, stop) : aborted(stop));
     }
-    while (!stop.aborted && !(untilIdle && (await drained().catch(() => false)))) {
-      await clock.sleep(untilIdle ? 100 : 60_000, stop);
-    }
+  }
+
+  /** The one query of an idle inbox, which all those of a pool share. */
+  async function lookForWork(): Promise<false> {
+    const found = await dueIn(database, name);
+    health.heard();
+    for (const [kind, signal] of Object.entries(due))
+      if (found?.[kind as keyof Due]) signal.notify();
+    return false;
   }
 
   async function relayBriefly(stop: AbortSignal): Promise<void> {
     const outbox = openOutbox(database, name);
-    const relaying = relay({ outbox, publisherFor, committed, clock, observe, stop });
+    const relaying = new Relay({
+      outbox,
+      publisherFor,
+      committed: due.outbox,
+      clock,
+      observe,
+      stop,
+    }).run();
     await Promise.race([relaying, aborted(stop)]);
     await withSignal([], (over) => Promise.race([relaying, clock.sleep(RELAY_GRACE_MS, over)]));
   }
@@ -98,8 +161,9 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
     const loops = [
       lead(stop),
       relayBriefly(stop),
+      poll(lookForWork, { everyMs: DUE_CHECK_MS, clock, observe, stop }),
       poll(() => tidy(database), { everyMs: 60_000, clock, observe, stop }),
-      ...options.tasks.map((task) => task(stop, observe)),
+      ...options.tasks.map((task) => task(stop, observe, due)),
     ].map((loop) => loop.finally(() => ended.abort()));
     const results = await withSignal([abandon], (givenUp) =>
       Promise.race([Promise.allSettled(loops), aborted(givenUp)]),

@@ -14,7 +14,15 @@ export {
 export { refuseInHandler } from './handler/scope.js';
 export { untilDone } from './library/once.js';
 export { payloadOf } from './library/receive.js';
+export { serviceOf } from './library/service.js';
 export { checkPool } from './library/settings.js';
+export type { Runnable } from './library/types.js';
+export { Health } from './observe/health.js';
+export { Probe } from './observe/probe.js';
+export { safeMessage } from './observe/redact.js';
+export { describeBlocked } from './observe/source-health.js';
+export { tracedPublisher } from './observe/spans.js';
+export { Tracing } from './observe/tracing.js';
 export type { InboxProgram, ProgramOptions } from './program.js';
 export { type RetryOptions, type RetryResult, type RetryResults, retryOrRequest } from './retry.js';
 export { FOR_A_COMMAND, type RunControls, runInbox, type Task, whenReachable } from './run.js';

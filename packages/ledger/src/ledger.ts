@@ -74,14 +74,14 @@ async function expireHolds(database: Database): Promise<boolean> {
 
 /** A whole worker: migrates, then consumes, expires holds and relays outcomes until stopped. */
 export async function runLedger(options: ProgramOptions & StockInboxOptions): Promise<void> {
-  const { database, publisherFor } = options;
+  const { database, source, publisherFor } = options;
   if (!(await whenReachable(() => migrate(database, LEDGER_SCHEMA), options))) return;
   const expiry: Task = (stop, observe) =>
     poll(() => expireHolds(database), { everyMs: EXPIRY_CHECK_MS, clock, observe, stop });
   await runInbox({
     ...options,
     name: STOCK,
-    inbox: stockInbox(database, options),
+    feeds: source ? [{ source, inbox: stockInbox(database, options) }] : [],
     defaultGroup: DEFAULT_GROUP,
     ordered: true,
     publisherFor: (destination) => (destination ? publisherFor?.(destination) : undefined),

@@ -33,15 +33,19 @@ export {
 export { integers, Statement, sql, storable, texts } from './database/sql.js';
 export type { Write } from './database/writes.js';
 export { Attempts } from './inbox/attempts.js';
+export { hearCommits } from './inbox/commits.js';
 export {
   ensureDestination,
   getDestination,
   KEEP_DESTINATION,
   setDestination,
 } from './inbox/destination.js';
+export { type Due, dueIn } from './inbox/due.js';
 export { deliveryOf } from './inbox/envelope.js';
+export { addToOutbox, findOutbox, type Query } from './inbox/joined-outbox.js';
 export { type Claimed, claim, oustExpired, pardon, renewLeases, takeOver } from './inbox/leases.js';
 export { openOutbox } from './inbox/outbox.js';
+export { sendAgain } from './inbox/outbox-rows.js';
 export {
   discardParked,
   listParked,
@@ -71,6 +75,7 @@ export {
   type InboxStatus,
   inboxStatus,
   lookUpEvent,
+  type RouteStatus,
 } from './inbox/status.js';
 export { Store } from './inbox/store.js';
 export { tidy } from './inbox/tidy.js';

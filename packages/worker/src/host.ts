@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Observer, SettingsError, type Source } from '@acklast/core';
 import {
+  Health,
   type InboxProgram,
   migrate,
   type OwnDatabase,
   type ProgramOptions,
+  Tracing,
+  tracedPublisher,
   whenReachable,
 } from '@acklast/inbox/runtime';
 import type { Logger } from 'pino';
 import { createLogger, Reporter } from './observe/log.js';
-import { Tracing } from './observe/tracing.js';
 import { Outcomes } from './outcomes.js';
 import { type Adapters, type Broker, resolveBroker } from './settings/broker.js';
 import { hasConnectionFlags } from './settings/connection.js';
@@ -29,6 +31,9 @@ export interface HostedRun extends Omit<ProgramOptions, 'database' | 'observe' |
 /** What a worker and an API server both are: a database, a log, traces and a relay around an inbox. */
 export interface Host {
   readonly database: OwnDatabase;
+  readonly name: string;
+  /** The caller starts it. */
+  readonly health: Health;
   readonly log: Logger;
   /** Each gets every observation. */
   readonly observers: Observer[];
@@ -53,9 +58,14 @@ export async function openHost(
     throw new SettingsError('--outcomes needs --broker or --outcomes-broker');
   }
   const log = createLogger(flags.logLevel);
+  const health = new Health();
   const reporter = new Reporter(log);
-  const tracing = new Tracing((broker ?? brokers[0])?.adapter.system ?? '', flags.source);
-  const observers: Observer[] = [(each) => reporter.observe(each), (each) => tracing.observe(each)];
+  const tracing = new Tracing((broker ?? brokers[0])?.adapter.system, flags.source);
+  const observers: Observer[] = [
+    (each) => reporter.observe(each),
+    (each) => tracing.observe(each),
+    (each) => health.observe(each),
+  ];
   const observe: Observer = (observation) => {
     for (const observer of observers) observer(observation);
   };
@@ -83,10 +93,11 @@ export async function openHost(
           ...options,
           database,
           observe,
+          health,
           source: source && tracing.source(source),
           publisherFor(destination) {
             const publisher = outcomes.publisherFor(destination);
-            return publisher && tracing.publisher(publisher, destination.name);
+            return publisher && tracedPublisher(publisher, destination.name);
           },
         });
       }
@@ -97,5 +108,5 @@ export async function openHost(
     }
   }
 
-  return { database, log, observers, observe, run };
+  return { name: program.name, database, health, log, observers, observe, run };
 }

@@ -1,6 +1,5 @@
 export { consumeCommand } from './command.js';
 export { runProgram } from './program.js';
-export { safeMessage } from './redact.js';
 export {
   type Adapters,
   addBrokerOptions,

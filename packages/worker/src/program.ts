@@ -1,5 +1,5 @@
+import { safeMessage } from '@acklast/inbox/runtime';
 import type { Command } from 'commander';
-import { safeMessage } from './redact.js';
 
 /** Runs a command line and ends the process. Any failure is one line on stderr, and exit code 1. */
 export async function runProgram(program: Command): Promise<never> {

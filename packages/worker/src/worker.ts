@@ -28,12 +28,11 @@ export async function runWorker(
   const database = resolveDatabase(flags);
   const broker = await resolveBroker(flags, adapters);
   const source = broker.adapter.source({ ...broker.settings, group, from, prefetch, leaseMs });
-  const { log, observers, run } = await openHost(program, flags, adapters, broker, database);
+  const host = await openHost(program, flags, adapters, broker, database);
+  const { log, observers, run } = host;
+  host.health.start(stop);
   const monitor =
-    listen &&
-    (await (
-      await import('./observe/monitor.js')
-    ).startMonitor(listen, database, program.name, stop));
+    listen && (await (await import('./observe/monitor.js')).startMonitor(listen, host));
   if (monitor) {
     observers.push(monitor.observe);
     log.info({ url: monitor.url }, 'listening');
@@ -42,7 +41,7 @@ export async function runWorker(
   await run({
     ...choices,
     ...shutdown,
-    source: monitor?.watch(source) ?? source,
+    source,
     batchSize,
     untilIdle,
     details: { group, ...choices },

@@ -11,7 +11,8 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   postgres: ['core'],
   inbox: ['core', 'postgres'],
   ledger: ['core', 'core/stock', 'postgres', 'inbox', 'inbox/runtime'],
-  worker: ['core', 'inbox', 'inbox/runtime'],
+  metrics: ['core', 'inbox', 'inbox/runtime'],
+  worker: ['core', 'inbox', 'inbox/runtime', 'metrics/runtime'],
   conformance: ['core', 'core/stock', 'postgres', 'inbox', 'inbox/runtime', 'ledger/runtime'],
 };
 

@@ -1,5 +1,11 @@
 import { statusOfAll } from '@acklast/ledger/runtime';
-import { activity, type Blocker, type Database, type InboxStatus } from '@acklast/postgres';
+import {
+  activity,
+  type Blocker,
+  type Database,
+  type InboxStatus,
+  type RouteStatus,
+} from '@acklast/postgres';
 import { describeDestination } from '@acklast/worker';
 import { Command } from 'commander';
 import { fields, indented, time } from '../output/table.js';
@@ -44,7 +50,18 @@ function describeInbox(status: Status): string[] {
     Outbox: describeOutbox(status),
   });
   const blockers = status.blocking.flatMap(describeBlocker);
-  return ['', `Inbox ${status.inbox}`, ...indented([...summary, ...blockers])];
+  return [
+    '',
+    `Inbox ${status.inbox}`,
+    ...indented([...summary, ...status.routes.flatMap(describeRoute), ...blockers]),
+  ];
+}
+
+function describeRoute({ to, exchange, messages, error, failingSince }: RouteStatus): string[] {
+  if (!error || !failingSince) return [];
+  const where =
+    [to, exchange && `through ${exchange}`].filter(Boolean).join(' ') || 'its own destination';
+  return [`${figure(messages)} for ${where} cannot be sent, since ${time(failingSince)}: ${error}`];
 }
 
 export function describeOutbox({ outboxMessages, outboxAgeSeconds }: InboxStatus): string {

@@ -10,6 +10,13 @@ export interface Clock {
   random(): number;
 }
 
+/** Wakes on a multiple of `everyMs`, so that a process's periodic queries can go together. */
+export function untilTick(clock: Clock, everyMs: number, signal: AbortSignal): Promise<void> {
+  // A timer can fire a little early, which must not count as the tick before.
+  const ms = everyMs - (clock.now() % everyMs);
+  return clock.sleep(ms < everyMs / 50 ? ms + everyMs : ms, signal);
+}
+
 const FIRST_DELAY_MS = 50;
 const LONGEST_DELAY_MS = 3000;
 

@@ -13,6 +13,7 @@ export interface ConsumeOptions<V> {
   readonly defaultGroup: string;
   /** Whether the source keeps order when its settings do not say. */
   readonly ordered?: boolean | undefined;
+  readonly acceptsCompaction?: boolean | undefined;
   readonly roster?: RosterStore | undefined;
   readonly inbox: Inbox<V>;
   readonly clock: Clock;
@@ -32,7 +33,7 @@ const IDLE_CHECK_MS = 100;
  * for the database without limit, and rejects only on a SettingsError or a bug.
  */
 export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
-  const { source, defaultGroup, ordered, inbox, clock, observe, stop } = options;
+  const { source, defaultGroup, ordered, acceptsCompaction, inbox, clock, observe, stop } = options;
   const warn: SourceContext['warn'] = (message, details) =>
     observe({ type: 'warning', message, details });
   const settler = new Settler(inbox, { clock, observe, overlaps: inbox.overlaps ?? true });
@@ -41,7 +42,8 @@ export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   /** Aborts `broken`, with the reason, if the subscription ended before its work did. */
   async function subscribeOnce(broken: AbortController): Promise<void> {
     const roster = options.roster && new WorkerRoster(options.roster, clock, observe, broken);
-    const open = (): Promise<Subscription> => source.open({ defaultGroup, ordered, roster, warn });
+    const open = (): Promise<Subscription> =>
+      source.open({ defaultGroup, ordered, acceptsCompaction, roster, warn });
     const subscription = await openUnless(stop, open).catch((error) => broken.abort(error));
     try {
       if (!subscription) return;

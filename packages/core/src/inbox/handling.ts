@@ -41,21 +41,26 @@ export class Handling {
     return results;
   }
 
-  /** `run` returns those that it refuses. If there are any it has done nothing, and gets the rest. */
+  /** `run` returns those that it turns down. If there are any it has done nothing, and gets the rest. */
   async allAtOnce<V>(
     messages: readonly Message<V>[],
-    run: (messages: readonly Message<V>[]) => Promise<ReadonlyMap<Message<V>, Refused>>,
+    run: (
+      messages: readonly Message<V>[],
+    ) => Promise<Applied | ReadonlyMap<Message<V>, Refused | Failed>>,
   ): Promise<Handled[]> {
     const results = new Map<Message<V>, Handled>();
-    for (const message of messages) {
-      const result = this.#withoutRunning(message);
-      if (result) results.set(message, this.#after(message, result));
-    }
+    let triedOf = (message: Message<V>): Handled | undefined => this.#withoutRunning(message);
     for (let rest = messages; ; ) {
+      for (const message of rest) {
+        const tried = triedOf(message);
+        if (tried) results.set(message, this.#after(message, tried));
+      }
       rest = rest.filter((message) => !results.has(message));
-      const refusals = rest.length > 0 ? await run(rest) : undefined;
-      if (!refusals?.size) return messages.map((message) => results.get(message) ?? APPLIED);
-      for (const [message, refused] of refusals) results.set(message, refused);
+      const ended = rest.length > 0 ? await run(rest) : APPLIED;
+      if ('kind' in ended) return messages.map((message) => results.get(message) ?? ended);
+      // What is left is ahead of every stored message with its key, until one among it is stored.
+      this.#busyKeys.clear();
+      triedOf = (message) => this.#withoutRunning(message) ?? ended.get(message);
     }
   }
 
@@ -65,7 +70,7 @@ export class Handling {
 
   #after(message: Message, tried: Handled): Handled {
     const result = tried.kind === 'failed' ? afterFailure(message, tried, this.#policy) : tried;
-    if (tried.kind === 'failed' && !message.caller) {
+    if (tried.kind === 'failed' && !message.caller && tried.choice === undefined) {
       this.#observe({
         type: 'warning',
         message: `the handler failed: ${tried.error}`,

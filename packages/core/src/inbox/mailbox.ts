@@ -2,6 +2,8 @@ import { type Clock, withSignal } from './clock.js';
 
 /** Lets tasks wait until something has changed. */
 export class Wakeup {
+  /** How often it has been notified, by which a busy task can tell that it has missed one. */
+  count = 0;
   #waiters = new Set<() => void>();
 
   /** Resolves at the next `notify`, or when `signal` aborts. */
@@ -24,6 +26,7 @@ export class Wakeup {
   }
 
   notify(): void {
+    this.count++;
     for (const wake of this.#waiters) wake();
   }
 }

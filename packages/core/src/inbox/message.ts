@@ -10,11 +10,14 @@ export const PARK_REASONS = [
   'key_mismatch',
   'too_large',
   'handler_failed',
+  'unsendable',
 ] as const;
 export type ParkReason = (typeof PARK_REASONS)[number];
 
 interface Read {
   readonly delivery: Delivery;
+  /** The name of its source, where an inbox tells its handlers that. */
+  readonly source?: string | undefined;
   /** The content that an earlier release stored for these bytes, if it was another. */
   readonly formerContent?: string | undefined;
   /** The decoder's settings at the time, if others could give another reading. */
@@ -65,6 +68,8 @@ export interface Parked extends Read {
   /** Present when the ID could be read. */
   readonly id: string | undefined;
   readonly content?: string | undefined;
+  /** It is not this inbox's business, so it is acknowledged and not kept. */
+  readonly isIgnored?: boolean;
 }
 
 export type Entry<V = unknown> = Message<V> | Parked;

@@ -1,4 +1,4 @@
-import { Backoff, type Clock } from './clock.js';
+import { Backoff, type Clock, untilTick } from './clock.js';
 import { BatchError, StoreError } from './errors.js';
 import type { Observer } from './observer.js';
 
@@ -15,7 +15,7 @@ export async function poll(chore: () => Promise<boolean>, options: PollOptions):
   const backoff = new Backoff(clock);
   while (!stop.aborted) {
     try {
-      if (!(await chore())) await clock.sleep(everyMs, stop);
+      if (!(await chore())) await untilTick(clock, everyMs, stop);
       backoff.reset();
     } catch (error) {
       if (!(error instanceof StoreError || error instanceof BatchError)) throw error;

@@ -1,109 +1,204 @@
-import type { OutgoingMessage, Publisher } from './broker.js';
-import { Backoff, type Clock, withHeartbeat } from './clock.js';
-import { PartlyConfirmedError, SettingsError } from './errors.js';
+import type { Publisher } from './broker.js';
+import { Backoff, type Clock, withHeartbeat, withSignal } from './clock.js';
+import { describeError, SettingsError } from './errors.js';
 import type { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
-
-/** One relay's view of an inbox's outbox. A lease keeps other relays out while it works. */
-export interface Outbox<Destination> {
-  readonly leaseMs: number;
-  /** Where the waiting messages are bound, or undefined if none is waiting. */
-  waiting(): Promise<{ readonly destination: Destination } | undefined>;
-  /** Takes the lease and reads the oldest messages, unless another relay holds the lease. */
-  take(): Promise<OutboxPage | undefined>;
-  renew(): Promise<void>;
-  release(): Promise<void>;
-}
-
-export interface OutboxPage {
-  readonly messages: readonly OutgoingMessage[];
-  /** Removes all of them but those in `unsent`. */
-  remove(unsent: ReadonlySet<OutgoingMessage>): Promise<void>;
-  /** As `take`, for the messages after these that were waiting when the first page was taken. */
-  next(): Promise<OutboxPage | undefined>;
-}
+import type { Outbox, OutboxPage, Routes } from './outbox.js';
+import { RoutePublishers } from './route-publishers.js';
+import { roundsOf, Shipment } from './shipment.js';
+import { Turns } from './turns.js';
 
 export interface RelayOptions<Destination> {
   readonly outbox: Outbox<Destination>;
   /** Undefined if this process cannot reach the destination, which leaves it to another. */
   readonly publisherFor: (destination: Destination) => Publisher | undefined;
-  /** Notified after a commit in this process, so that its messages need not wait for a poll. */
+  /** Notified whenever messages may be waiting. */
   readonly committed: Wakeup;
   readonly clock: Clock;
   readonly observe: Observer;
   readonly stop: AbortSignal;
 }
 
-const POLL_MS = 250;
+/** How long one route's publish may keep the others waiting. */
+const PATIENCE_MS = 1000;
+const ROUTES_AT_ONCE = 32;
+const STUCK_ROUTES_AT_ONCE = 8;
 
-/** Publishes the outbox, oldest first, and removes only what the broker has confirmed. */
-export async function relay<Destination>(options: RelayOptions<Destination>): Promise<void> {
-  const { outbox, publisherFor, committed, clock, observe, stop } = options;
-  const backoff = new Backoff(clock);
-  let leading = false;
+/**
+ * Publishes the outbox, oldest first, and removes only what the broker has confirmed. A route that
+ * fails or is slow is set aside, and tried by itself until a page of it has gone through.
+ */
+export class Relay<Destination> {
+  readonly #options: RelayOptions<Destination>;
+  readonly #publishers = new RoutePublishers();
+  readonly #aside = new Map<string, Promise<void>>();
+  readonly #turns = new Turns(ROUTES_AT_ONCE);
+  readonly #turnsAside = new Turns(STUCK_ROUTES_AT_ONCE);
+  readonly #broken = new AbortController();
+  #stop!: AbortSignal;
+  #isLeading = false;
+  #sending = 0;
 
-  async function relayOnce(): Promise<boolean> {
+  constructor(options: RelayOptions<Destination>) {
+    this.#options = options;
+  }
+
+  /** Rejects only on the database's SettingsError. Consuming can go on without a destination. */
+  async run(): Promise<void> {
+    const { committed, clock, stop } = this.#options;
+    const backoff = new Backoff(clock);
+    await withSignal([stop, this.#broken.signal], async (ending) => {
+      this.#stop = ending;
+      while (!ending.aborted) {
+        const seen = committed.count;
+        try {
+          if (!(await this.#sendOldest()) && committed.count === seen) await committed.wait(ending);
+          backoff.reset();
+        } catch (error) {
+          await this.#report(error);
+          await backoff.wait(ending);
+        }
+      }
+    });
+    await Promise.all(this.#aside.values());
+    await Promise.all([this.#stepDown(), this.#publishers.close()]);
+    this.#broken.signal.throwIfAborted();
+  }
+
+  async #take(routes: Routes): Promise<{ page: OutboxPage; own: Publisher } | undefined> {
+    const { outbox, publisherFor } = this.#options;
     const waiting = await outbox.waiting();
-    const publisher = waiting && publisherFor(waiting.destination);
-    let page = publisher && (await outbox.take());
-    if (!publisher || !page) return false;
-    leading = true;
-    const stuckKeys = new Set<string>();
-    let failure: PartlyConfirmedError | undefined;
-    while (page) {
-      failure = (await send(page, publisher, stuckKeys)) ?? failure;
-      // What is stuck at the head of the outbox must not hold up the other keys behind it.
-      page = failure?.confined && !stop.aborted ? await page.next() : undefined;
-    }
-    if (failure) throw failure;
+    const own = waiting && publisherFor(waiting.destination);
+    const page = own && (await outbox.take(routes));
+    this.#isLeading ||= page !== undefined;
+    return own && page && { page, own };
+  }
+
+  #shipment(own: Publisher, route: string, stuckKeys?: Set<string | undefined>): Shipment {
+    const { outbox, clock } = this.#options;
+    const renew = (): Promise<void> => outbox.renew();
+    return new Shipment(async (messages) => {
+      this.#sending++;
+      const publish = (): Promise<void> => this.#publishers.publish(own, route, messages);
+      await withHeartbeat(clock, outbox.leaseMs / 4, renew, publish).finally(() => this.#sending--);
+    }, stuckKeys);
+  }
+
+  /** False if there was nothing to send. */
+  async #sendOldest(): Promise<boolean> {
+    const { clock, outbox } = this.#options;
+    const taken = await this.#take({ except: [...this.#aside.keys()] });
+    if (!taken) return false;
+    const { page, own } = taken;
+    const shipments = new Map<string, Shipment>();
+    const slow = new Set<string>();
+    const sendRound = (round: ReturnType<typeof roundsOf>[number]): Promise<unknown> =>
+      Promise.all(
+        [...round].map(([route, messages]) =>
+          this.#turns.take(async () => {
+            const shipment = shipments.get(route) ?? this.#shipment(own, route);
+            shipments.set(route, shipment);
+            if (slow.has(route)) return;
+            const sending = shipment.send(messages).then(() => true);
+            if (
+              await withSignal([], (over) =>
+                Promise.race([sending, clock.sleep(PATIENCE_MS, over)]),
+              )
+            )
+              return;
+            slow.add(route);
+            this.#setAside(
+              route,
+              sending.then(() => this.#finish(page, [shipment])),
+            );
+          }),
+        ),
+      );
+    await withHeartbeat(
+      clock,
+      outbox.leaseMs / 4,
+      () => outbox.renew(),
+      async () => {
+        for (const round of roundsOf(page.messages)) await sendRound(round);
+      },
+    );
+    const ended = [...shipments].filter(([route]) => !slow.has(route));
+    await this.#finish(
+      page,
+      ended.map(([, shipment]) => shipment),
+    );
+    for (const [route, { failure }] of ended)
+      if (failure) this.#setAside(route, Promise.resolve(failure));
     return true;
   }
 
-  /** Sends and removes what it can of a page, and adds the keys that got stuck to `stuckKeys`. */
-  async function send(
-    page: OutboxPage,
-    publisher: Publisher,
-    stuckKeys: Set<string>,
-  ): Promise<PartlyConfirmedError | undefined> {
-    const isStuck = ({ key }: OutgoingMessage): boolean => key !== undefined && stuckKeys.has(key);
-    const free = page.messages.filter((message) => !isStuck(message));
-    const renew = (): Promise<void> => outbox.renew();
-    const failure = await withHeartbeat(clock, outbox.leaseMs / 4, renew, async () => {
-      await publisher.publish(free);
-      return undefined;
-    }).catch((error) =>
-      error instanceof PartlyConfirmedError ? error : new PartlyConfirmedError(error, free),
-    );
-
-    // A confirmed message that overtook one of its key goes again, so that the key ends in order.
-    const unsent = new Set(failure?.unconfirmed);
-    for (const message of page.messages) {
-      if (isStuck(message)) unsent.add(message);
-      else if (message.key !== undefined && unsent.has(message)) stuckKeys.add(message.key);
+  /** Takes what is done out of the outbox, and returns the first failure. */
+  async #finish(page: OutboxPage, shipments: readonly Shipment[]): Promise<Error | undefined> {
+    const { observe } = this.#options;
+    const [first] = shipments;
+    const done =
+      shipments.length === 1 && first
+        ? first.done
+        : new Map(shipments.flatMap((each) => [...each.done]));
+    if (done.size > 0) await page.remove(done);
+    let count = done.size;
+    for (const [{ id }, reason] of done) {
+      if (reason === undefined) continue;
+      count--;
+      observe({
+        type: 'warning',
+        message: 'a message can never be sent, and is parked',
+        details: { id, reason },
+      });
     }
-    await page.remove(unsent);
-    const count = page.messages.length - unsent.size;
     if (count > 0) observe({ type: 'relayed', count });
+    return shipments.find(({ failure }) => failure)?.failure;
+  }
+
+  #setAside(route: string, lastTry: Promise<Error | undefined>): void {
+    const { clock, outbox, committed } = this.#options;
+    const backoff = new Backoff(clock);
+    const failureOf = (trying: Promise<Error | undefined>): Promise<unknown> =>
+      trying.catch((error) => error);
+    const retry = async (): Promise<void> => {
+      for (let failure = await failureOf(lastTry); failure && !this.#stop.aborted; ) {
+        await outbox.noteFault(route, describeError(failure)).catch(() => undefined);
+        await this.#report(failure);
+        await backoff.wait(this.#stop);
+        failure = await failureOf(this.#turnsAside.take(() => this.#sendAside(route)));
+      }
+      this.#aside.delete(route);
+      committed.notify();
+    };
+    this.#aside.set(route, retry());
+  }
+
+  async #sendAside(route: string): Promise<Error | undefined> {
+    const taken = this.#stop.aborted ? undefined : await this.#take({ only: route });
+    const stuckKeys = new Set<string | undefined>();
+    let failure: Shipment['failure'];
+    for (let page = taken?.page; taken && page; ) {
+      const shipment = this.#shipment(taken.own, route, stuckKeys);
+      await shipment.send(page.messages);
+      await this.#finish(page, [shipment]);
+      failure = shipment.failure ?? failure;
+      // What is stuck at the head must not hold up the other keys behind it.
+      page = failure?.confined && !this.#stop.aborted ? await page.next() : undefined;
+    }
     return failure;
   }
 
-  async function stepDown(): Promise<void> {
-    // If this fails, the lease runs out by itself.
-    if (leading) await outbox.release().catch(() => undefined);
-    leading = false;
+  async #report(error: unknown): Promise<void> {
+    if (error instanceof SettingsError) return this.#broken.abort(error);
+    this.#options.observe({ type: 'fault', part: 'outbox', error });
+    // Another process may be able to reach what this one cannot.
+    if (this.#sending === 0) await this.#stepDown();
   }
 
-  while (!stop.aborted) {
-    try {
-      if (!(await relayOnce())) await committed.waitUpTo(clock, POLL_MS, stop);
-      backoff.reset();
-    } catch (error) {
-      // The database's. A destination's refusal comes wrapped, since consuming can go on without it.
-      if (error instanceof SettingsError) throw error;
-      observe({ type: 'fault', part: 'outbox', error });
-      await stepDown();
-      await backoff.wait(stop);
-    }
+  async #stepDown(): Promise<void> {
+    if (!this.#isLeading) return;
+    this.#isLeading = false;
+    // If this fails, the lease runs out by itself.
+    await this.#options.outbox.release().catch(() => undefined);
   }
-  await stepDown();
 }

@@ -33,6 +33,8 @@ export interface Failed {
   readonly error: string;
   /** No further try is allowed. */
   readonly final?: boolean;
+  /** The handler's own choice: park it, or try it after so many milliseconds at no cost. */
+  readonly choice?: 'park' | number;
   /** What was thrown. */
   readonly cause?: unknown;
 }

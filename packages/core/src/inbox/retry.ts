@@ -14,22 +14,34 @@ export function delayAfter(failedTries: number, policy: RetryPolicy): number {
 
 /** The message goes back to its caller, is stored for another try, or after its last is parked. */
 export function afterFailure(message: Message, failed: Failed, policy: RetryPolicy): Handled {
-  const { id, content, delivery, lease, caller } = message;
-  const { error, final } = failed;
+  const { id, content, delivery, source, lease, caller } = message;
+  const { error, final, choice } = failed;
   const tries = (lease?.tries ?? 0) + 1;
-  if (caller) return failed;
-  if (final || tries >= policy.maxTries) {
-    return { kind: 'parked', reason: 'handler_failed', detail: error, id, content, delivery };
+  if (typeof choice === 'number')
+    return { kind: 'stored', tries: tries - 1, delayMs: choice, error };
+  if (caller && !choice) return failed;
+  if (final || choice || tries >= policy.maxTries) {
+    return {
+      kind: 'parked',
+      reason: 'handler_failed',
+      detail: error,
+      id,
+      content,
+      delivery,
+      source,
+    };
   }
   return { kind: 'stored', tries, delayMs: delayAfter(tries, policy), error };
 }
 
 /** Two crashes may be a neighbour's doing, or a deployment's. */
 const MIN_CRASHES = 3;
+/** Tries are many, to outlast an outage. A crash stops every other message too. */
+const MAX_CRASHES = 8;
 
-/** Gives up on a message once `maxTries` processes, and at least three, have died with it in hand. */
+/** Gives up on a message once `maxTries` processes, but from three to eight, have died with it in hand. */
 export function afterCrashes(crashes: number, policy: RetryPolicy): Failed | undefined {
-  if (crashes < Math.max(policy.maxTries, MIN_CRASHES)) return undefined;
+  if (crashes < Math.min(Math.max(policy.maxTries, MIN_CRASHES), MAX_CRASHES)) return undefined;
   const error = `the process died or hung ${crashes} times while handling it`;
   return { kind: 'failed', error, final: true };
 }

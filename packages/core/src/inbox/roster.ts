@@ -1,5 +1,5 @@
 import type { Role, Roster } from './broker.js';
-import { type Clock, withSignal } from './clock.js';
+import { type Clock, untilTick, withSignal } from './clock.js';
 import { BatchError, SettingsError, StoreError } from './errors.js';
 import type { Observer } from './observer.js';
 
@@ -106,7 +106,7 @@ export class WorkerRoster implements Roster {
   async #keepAlive(): Promise<void> {
     let heardAt = this.#clock.now();
     for (;;) {
-      await this.#clock.sleep(RENEW_MS, this.#closed.signal);
+      await untilTick(this.#clock, RENEW_MS, this.#closed.signal);
       if (this.#closed.signal.aborted || this.#broken.signal.aborted) return;
       try {
         await this.#queued(() => this.#renew());
@@ -119,13 +119,17 @@ export class WorkerRoster implements Roster {
   }
 
   async #renew(): Promise<void> {
-    for (const name of this.#turns) {
-      if (!(await this.#leaseTurn(name)))
-        throw new Error('another worker has become the active one');
-    }
-    for (const [name, [holder, refusal]] of this.#claims) {
-      if (!(await this.#leaseClaim(name, holder))) throw new Error(refusal);
-    }
+    const refusals = await Promise.all([
+      ...[...this.#turns].map(
+        async (name) =>
+          !(await this.#leaseTurn(name)) && 'another worker has become the active one',
+      ),
+      ...[...this.#claims].map(
+        async ([name, [holder, refusal]]) => !(await this.#leaseClaim(name, holder)) && refusal,
+      ),
+    ]);
+    const refusal = refusals.find(Boolean);
+    if (refusal) throw new Error(refusal);
   }
 
   #leaseTurn(name: string): Promise<boolean> {

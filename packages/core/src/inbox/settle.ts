@@ -31,6 +31,7 @@ export async function settleIn<V, Tx extends InboxTransaction>(
     results.push(result);
     // A retry that fails a check is parked already.
     if (retry && each.kind === 'parked') continue;
+    if (result.kind === 'parked' && result.isIgnored) continue;
     if (retry) unparked.push(retry);
     if (result.kind === 'parked') parked.push(result);
     tally[result.kind]++;

@@ -1,6 +1,7 @@
 import type { Entry } from './message.js';
 import type { Result } from './result.js';
 import type { BatchResult, Inbox } from './store.js';
+import type { Turns } from './turns.js';
 
 /** Past this, a transaction of its own adds little to a call. */
 const SLOW_MS = 10;
@@ -76,22 +77,9 @@ export function sideBySide<V>(inbox: Inbox<V>, { pace, concurrency, now }: Optio
   };
 }
 
-/** Has at most `count` transactions open, whoever asks for them. The others wait their turn. */
-export function atMostAtOnce<V>(inbox: Inbox<V>, count: number): Inbox<V> {
-  const queue: (() => void)[] = [];
-  let free = count;
-  return {
-    ...inbox,
-    async settle(...batch) {
-      if (free-- <= 0) await new Promise<void>((resolve) => queue.push(resolve));
-      try {
-        return await inbox.settle(...batch);
-      } finally {
-        free++;
-        queue.shift()?.();
-      }
-    },
-  };
+/** Opens a transaction only in one of these turns, whoever asks for it. */
+export function inTurns<V>(inbox: Inbox<V>, turns: Turns): Inbox<V> {
+  return { ...inbox, settle: (...batch) => turns.take(() => inbox.settle(...batch)) };
 }
 
 /** Those that share neither order key nor ID with an earlier one. */

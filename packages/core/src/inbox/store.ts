@@ -9,6 +9,9 @@ export interface OutboxMessage {
   /** JSON on one line. */
   readonly payload: string;
   readonly trace: TraceContext | undefined;
+  readonly headers?: Readonly<Record<string, string>> | undefined;
+  /** JSON of a Route, or empty for the publisher's own destination. */
+  readonly route?: string | undefined;
 }
 
 /** Messages to publish if, and only if, the transaction commits. */

@@ -64,13 +64,13 @@ function repeats({ content, formerContent, retry }: Entry, first: string): boole
 /** A content's top-level fields, each as JSON. */
 type Fields = ReadonlyMap<string, string>;
 
-function conflict({ id, content, delivery, retry }: Message, first: Fields): Parked {
+function conflict({ id, content, delivery, source, retry }: Message, first: Fields): Parked {
   const fields = differences(first, fieldsOf(content)).join(', ') || 'content';
   const detail =
     retry?.newId === undefined
       ? `the ID was first used with other content; differs in: ${fields}`
       : ID_IS_TAKEN;
-  return { kind: 'parked', reason: 'conflict', detail, id, content, delivery, retry };
+  return { kind: 'parked', reason: 'conflict', detail, id, content, delivery, source, retry };
 }
 
 export const ID_IS_TAKEN = 'that ID is taken by another event';

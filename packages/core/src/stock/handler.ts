@@ -50,7 +50,7 @@ export function stockHandler(
     },
     parked({ id, reason, detail, delivery }, { outbox }) {
       if (!outbox.hasDestination || id === undefined) return;
-      if (reason === 'conflict' || reason === 'handler_failed') return;
+      if (reason === 'conflict' || reason === 'handler_failed' || reason === 'unsendable') return;
       const facts = {
         eventId: id,
         outcome: 'parked',

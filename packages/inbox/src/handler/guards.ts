@@ -22,7 +22,7 @@ const SLONIK_QUERIES = [
 ];
 
 /** What both kinds of handler get as `tx`. Its functions are bound, so it can be destructured. */
-export class GuardedTransaction implements HandlerTransaction {
+export class GuardedTransaction implements HandlerTransaction<AnyPool> {
   readonly query: HandlerTransaction['query'];
   readonly publish: HandlerTransaction['publish'];
   readonly #scope: Scope;

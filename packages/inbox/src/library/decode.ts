@@ -2,146 +2,205 @@ import { createHash } from 'node:crypto';
 import {
   canonicalJson,
   type Delivery,
-  delayAfter,
   describeError,
   type Entry,
-  type Inbox,
+  type Flaw,
   isJsonInString,
   JSON_IN_A_STRING,
+  MAX_MESSAGE_BYTES,
   nameFlaw,
   type Parked,
   parseJson,
   readJson,
   toPark,
 } from '@acklast/core';
-import { systemClock } from '@acklast/postgres';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isAboutTheValue, TRIES_WITHOUT_PROMISE } from './hooks.js';
 import { partsOf, roundingsOf } from './json.js';
-import { describeIssues, isAboutTheValue, validate } from './schema.js';
-import type { InboxSettings } from './settings.js';
-import type { InboxOptions } from './types.js';
+import { describeIssues, validate } from './schema.js';
+import type { AnyInboxOptions, Meta } from './types.js';
 
-type Reader<Message> = Pick<InboxOptions<Message>, 'schema' | 'id' | 'content' | 'key'>;
+/** What a handler is called with. `type` says which handler, where there are several. */
+export interface Read {
+  readonly value: unknown;
+  readonly meta: Meta;
+  readonly type: string | undefined;
+}
 
-/** The schema's promise was rejected, as by a lookup that is down. That says nothing of the message. */
+/** A hook or the schema has failed, as by a lookup that is down. That says nothing of the message. */
 export interface Unread extends Parked {
   readonly thrown: unknown;
+  readonly maxTries: number;
 }
 
 export function isUnread(entry: Entry): entry is Unread {
   return 'thrown' in entry;
 }
 
-export type Decoder<Message> = (
+/** `source` is for the deliveries that were not stored with theirs. */
+export type Decoder = (
   deliveries: readonly Delivery[],
-) => Entry<Message>[] | Promise<Entry<Message>[]>;
+  source?: string,
+) => Entry<Read>[] | Promise<Entry<Read>[]>;
 
-/** Reads deliveries with the user's schema and functions, once. */
-export function decoderOf<Message>(reader: Reader<Message>): Decoder<Message> {
-  return (deliveries) => {
-    const entries = deliveries.map((delivery) => decode(reader, delivery));
+type Soon<T> = T | Promise<T>;
+
+/** Reads deliveries with the user's hooks, schemas and functions, once. */
+export function decoderOf(options: AnyInboxOptions): Decoder {
+  return (deliveries, source) => {
+    const entries = deliveries.map((delivery) => new Reading(options, delivery, source).entry());
     return entries.some((entry) => entry instanceof Promise)
       ? Promise.all(entries)
-      : (entries as Entry<Message>[]);
+      : (entries as Entry<Read>[]);
   };
-}
-
-/**
- * Reads what is unread again, as the retry policy says. Its ID and key are not known, so it cannot be
- * stored meanwhile, and the messages behind it wait.
- */
-export function patiently<Message>(
-  decoder: Decoder<Message>,
-  { retry, observe }: InboxSettings,
-): Inbox<Message>['decode'] {
-  return async (deliveries, signal = new AbortController().signal) => {
-    const entries = await decoder(deliveries);
-    for (let tries = 1; tries < retry.maxTries; tries++) {
-      const unread = entries.filter(isUnread);
-      const [first] = unread;
-      if (!first) break;
-      observe({ type: 'warning', message: first.detail, error: first.thrown });
-      await systemClock.sleep(delayAfter(tries, retry), signal);
-      if (signal.aborted) break;
-      const again = await decoder(unread.map((entry) => entry.delivery));
-      for (const [index, entry] of entries.entries()) {
-        if (isUnread(entry)) entries[index] = again.shift() as Entry<Message>;
-      }
-    }
-    return entries;
-  };
-}
-
-function decode<Message>(
-  reader: Reader<Message>,
-  delivery: Delivery,
-): Entry<Message> | Promise<Entry<Message>> {
-  const read = readJson(delivery, parseJson);
-  if (!('json' in read)) return toPark(delivery, read);
-  const { json, hasBigint } = read;
-  const invalid = (detail: string): Parked =>
-    toPark(delivery, { reason: 'invalid', detail }, idIfAny(reader, json));
-  const failed = (error: unknown): Parked => invalid(describeError(error));
-  const unread = (thrown: unknown): Parked | Unread =>
-    isAboutTheValue(thrown)
-      ? failed(thrown)
-      : { ...invalid(`the schema failed: ${describeError(thrown)}`), thrown };
-  try {
-    // Taken before the schema runs, since a transform may change the value in place.
-    const whole = reader.content ? undefined : canonicalJson(json);
-    const rounded = hasBigint && roundingsOf(json);
-    const finish = (result: StandardSchemaV1.Result<Message>): Entry<Message> => {
-      if (result.issues) {
-        const hint = isJsonInString(json) ? `; ${JSON_IN_A_STRING}` : hasBigint ? LONG_INTEGER : '';
-        return invalid(describeIssues(result.issues) + hint);
-      }
-      if (rounded && partsOf(result.value).some((part) => rounded.has(part))) {
-        return invalid(`the schema has rounded a number${LONG_INTEGER}`);
-      }
-      return toEntry(reader, delivery, result.value, whole);
-    };
-    const result = validate(reader.schema, json);
-    return result instanceof Promise ? result.then(finish, unread).catch(failed) : finish(result);
-  } catch (error) {
-    return failed(error);
-  }
 }
 
 const LONG_INTEGER = '; an integer past 2^53 is read as a bigint';
 
-function toEntry<Message>(
-  reader: Reader<Message>,
-  delivery: Delivery,
-  value: Message,
-  whole: string | undefined,
-): Entry<Message> {
-  const given = reader.id(value);
-  if (typeof given !== 'string' && !isInteger(given)) {
-    return toPark(delivery, {
-      reason: 'invalid',
-      detail: 'the ID is not a string, a bigint or a safe integer',
-    });
-  }
-  const id = String(given);
-  const flaw = nameFlaw(id);
-  if (flaw) return toPark(delivery, { ...flaw, detail: `the ID ${flaw.detail}` });
+/** One delivery on its way to an entry: its bytes are decoded, then its type's schema is applied. */
+class Reading {
+  readonly #options: AnyInboxOptions;
+  readonly #delivery: Delivery;
+  readonly #meta: Meta;
+  #sent: unknown;
 
-  const narrowed = reader.content?.(value);
-  // Either would give every message the same content, and so hide a conflict.
-  if (whole === undefined && (narrowed === undefined || narrowed instanceof Promise)) {
-    const detail = 'content() must return a value, and not a promise';
-    return toPark(delivery, { reason: 'invalid', detail }, id);
+  constructor(
+    options: AnyInboxOptions,
+    delivery: Delivery & Pick<Entry, 'source'>,
+    source = options.name,
+  ) {
+    const { headers = {}, messageId, timestamp, subject, position } = delivery.details ?? {};
+    const key = delivery.key ?? undefined;
+    this.#options = options;
+    this.#delivery = delivery;
+    this.#meta = {
+      key,
+      headers,
+      messageId,
+      source: delivery.source ?? source,
+      timestamp,
+      subject,
+      position,
+    };
   }
-  const content = whole ?? canonicalJson(narrowed);
-  return {
-    kind: 'message',
-    id,
-    content,
-    value,
-    weight: 1,
-    delivery,
-    orderKey: orderKeyOf(reader.key?.(value)),
-  };
+
+  entry(): Soon<Entry<Read>> {
+    const { decode } = this.#options;
+    if (!decode) {
+      const read = readJson(this.#delivery, parseJson);
+      return 'json' in read
+        ? this.#check(read.json, read.hasBigint)
+        : this.#park(read.detail, read.reason);
+    }
+    const { payload } = this.#delivery;
+    if (payload && payload.length > MAX_MESSAGE_BYTES)
+      return this.#park(`the message is over ${MAX_MESSAGE_BYTES} bytes`, 'too_large');
+    const bytes = payload && Buffer.from(payload.buffer, payload.byteOffset, payload.length);
+    try {
+      const decoded = decode(bytes, this.#meta);
+      if (!(decoded instanceof Promise)) return this.#check(decoded);
+      return decoded.then(
+        (value) => this.#check(value),
+        (error) => this.#unread('decode', error),
+      );
+    } catch (error) {
+      return this.#unread('decode', error, TRIES_WITHOUT_PROMISE);
+    }
+  }
+
+  #check(sent: unknown, hasBigint = false): Soon<Entry<Read>> {
+    const {
+      schemas,
+      content,
+      otherTypes,
+      type: typeOf = (each) => (each as { type?: string } | null)?.type,
+    } = this.#options;
+    const failed = (error: unknown): Parked => this.#park(describeError(error));
+    this.#sent = sent;
+    try {
+      const type = schemas && typeOf(sent, this.#meta);
+      if (schemas && (typeof type !== 'string' || type === ''))
+        return this.#park('the message has no type');
+      if (schemas && !Object.hasOwn(schemas, type as string)) {
+        const parked = this.#park(
+          `no handler takes the type ${JSON.stringify(type?.slice(0, 200))}`,
+        );
+        return otherTypes === 'ignore' ? { ...parked, id: undefined, isIgnored: true } : parked;
+      }
+      // Taken before the schema runs, since a transform may change the value in place.
+      const whole = content ? undefined : canonicalJson(sent);
+      const rounded = hasBigint && roundingsOf(sent);
+      const finish = (result: StandardSchemaV1.Result<unknown>): Entry<Read> => {
+        if (result.issues) {
+          const hint = isJsonInString(sent)
+            ? `; ${JSON_IN_A_STRING}`
+            : hasBigint
+              ? LONG_INTEGER
+              : '';
+          return this.#park(describeIssues(result.issues) + hint);
+        }
+        if (rounded && partsOf(result.value).some((part) => rounded.has(part))) {
+          return this.#park(`the schema has rounded a number${LONG_INTEGER}`);
+        }
+        return this.#message({ value: result.value, meta: this.#meta, type }, whole);
+      };
+      const result = validate(
+        (schemas?.[type as string] ?? this.#options.schema) as StandardSchemaV1,
+        sent,
+      );
+      if (!(result instanceof Promise)) return finish(result);
+      return result.then(finish, (error) => this.#unread('the schema', error)).catch(failed);
+    } catch (error) {
+      return failed(error);
+    }
+  }
+
+  #message(read: Read, whole: string | undefined): Entry<Read> {
+    const { value, meta } = read;
+    const options = this.#options;
+    const given = options.id(value, meta);
+    if (typeof given !== 'string' && !isInteger(given))
+      return this.#park('the ID is not a string, a bigint or a safe integer');
+    const id = String(given);
+    const flaw = nameFlaw(id);
+    if (flaw) return this.#park(`the ID ${flaw.detail}`, flaw.reason);
+    const narrowed = options.content?.(value, meta);
+    // Either would give every message the same content, and so hide a conflict.
+    if (whole === undefined && (narrowed === undefined || narrowed instanceof Promise)) {
+      return this.#park('content() must return a value, and not a promise', 'invalid', id);
+    }
+    const content = whole ?? canonicalJson(narrowed);
+    const orderKey = orderKeyOf(options.key?.(value, meta));
+    return {
+      kind: 'message',
+      id,
+      content,
+      value: read,
+      weight: 1,
+      delivery: this.#delivery,
+      source: meta.source,
+      orderKey,
+    };
+  }
+
+  #park(detail: string, reason: Flaw['reason'] = 'invalid', id = this.#idIfAny()): Parked {
+    return { ...toPark(this.#delivery, { reason, detail }, id), source: this.#meta.source };
+  }
+
+  #unread(what: string, thrown: unknown, maxTries = Infinity): Parked | Unread {
+    if (isAboutTheValue(thrown)) return this.#park(describeError(thrown));
+    return { ...this.#park(`${what} failed: ${describeError(thrown)}`), thrown, maxTries };
+  }
+
+  /** So that an operator can find an invalid message by its ID. */
+  #idIfAny(): unknown {
+    try {
+      const given = this.#options.id(this.#sent, this.#meta);
+      return isInteger(given) ? String(given) : given;
+    } catch {
+      return undefined;
+    }
+  }
 }
 
 /** A larger number has been rounded, which could make two IDs one. */
@@ -153,14 +212,4 @@ function orderKeyOf(key: string | number | bigint | null | undefined): string | 
   if (key === null || key === undefined) return undefined;
   const text = String(key);
   return nameFlaw(text) ? createHash('sha256').update(text).digest('base64') : text;
-}
-
-/** So that an operator can find an invalid message by its ID. */
-function idIfAny<Message>({ id }: Reader<Message>, json: unknown): unknown {
-  try {
-    const given = id(json as Message);
-    return isInteger(given) ? String(given) : given;
-  } catch {
-    return undefined;
-  }
 }

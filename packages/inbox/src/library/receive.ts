@@ -1,27 +1,18 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import {
+  type Delivery,
   describeError,
   type Entry,
   type Marker,
   type Message,
-  type ParkReason,
   parseJson,
   type Result,
+  refuseUnknownOptions,
 } from '@acklast/core';
 import { isUnread } from './decode.js';
+import { InvalidMessageError } from './invalid.js';
 import { hasRoundedInteger, toJson } from './json.js';
-import type { ReceiveResult, StoredOutcome } from './types.js';
-
-/** The message given to `receive` failed the schema or a limit. Nothing was stored. */
-export class InvalidMessageError extends Error {
-  override readonly name = 'InvalidMessageError';
-  readonly reason: ParkReason;
-
-  constructor(reason: ParkReason, detail: string) {
-    super(detail);
-    this.reason = reason;
-  }
-}
+import type { ReceiveOptions, ReceiveResult, StoredOutcome } from './types.js';
 
 export function payloadOf(message: unknown): Uint8Array {
   if (message instanceof Uint8Array) return message;
@@ -40,23 +31,42 @@ export function payloadOf(message: unknown): Uint8Array {
   }
 }
 
+export function deliveryFrom(message: unknown, given: ReceiveOptions): Delivery {
+  refuseUnknownOptions('receive', given, ['key', 'headers', 'messageId']);
+  const { key, messageId } = given;
+  const sent = Object.entries(given.headers ?? {}).filter(([, text]) => text !== undefined);
+  const headers = Object.fromEntries(sent.map(([name, text]) => [name, String(text)]));
+  return {
+    payload: payloadOf(message),
+    key,
+    details: { headers, messageId, timestamp: Date.now() },
+  };
+}
+
 /** Settles one message for a caller that has its own way of trying again. */
 export async function receiveEntry<M>(
   entry: Entry<M>,
   submit: (message: Message<M>) => Promise<Result>,
-): Promise<ReceiveResult> {
+): Promise<ReceiveResult<unknown>> {
   if (isUnread(entry)) throw entry.thrown;
+  if (entry.kind === 'parked' && entry.isIgnored) return { status: 'ignored' };
   if (entry.kind === 'parked') throw new InvalidMessageError(entry.reason, entry.detail);
   const result = await submit({ ...entry, caller: AsyncLocalStorage.snapshot() });
   switch (result.kind) {
     case 'applied':
-      return { status: 'applied' };
+      return {
+        status: 'applied',
+        ...(result.reply !== undefined && { value: result.reply }),
+      } as ReceiveResult;
     case 'refused':
       return { status: 'refused', reason: result.reason, detail: detailOf(result.detail) };
     case 'duplicate':
       return { status: 'duplicate', ...outcomeOf(result.marker as Marker) };
     case 'parked':
-      return { status: 'conflict', detail: result.detail };
+      return {
+        status: result.reason === 'conflict' ? 'conflict' : 'parked',
+        detail: result.detail,
+      };
     case 'stored':
       return { status: 'received' };
     case 'failed':

@@ -1,103 +1,120 @@
 import {
-  atMostAtOnce,
   type Inbox,
-  type Observer,
+  inTurns,
   type Pace,
-  type Publisher,
   poll,
   type Source,
   sideBySide,
-  Wakeup,
+  Turns,
 } from '@acklast/core';
-import { Attempts, systemClock as clock, type Database } from '@acklast/postgres';
+import { Attempts, systemClock as clock } from '@acklast/postgres';
+import { Tracing } from '../observe/tracing.js';
 import { retryRequested } from '../retry.js';
-import { type RunControls, runInbox, type Task } from '../run.js';
-import { type Decoder, patiently } from './decode.js';
+import { type Feed, runInbox, type Task } from '../run.js';
+import type { Decoder, Read } from './decode.js';
+import { relayTo } from './encode.js';
+import { patiently } from './patiently.js';
+import type { Service, Work } from './service.js';
 import type { InboxSettings } from './settings.js';
 import { workStored } from './stored.js';
+import type { AnyInboxOptions } from './types.js';
 
-interface InboxParts<M> {
-  readonly database: Database;
-  readonly name: string;
+interface InboxParts {
+  readonly service: Service;
+  readonly options: AnyInboxOptions;
   readonly settings: InboxSettings;
-  readonly source: Source | undefined;
-  readonly publisher: Publisher | undefined;
-  readonly decode: Decoder<M>;
+  readonly decode: Decoder;
   /** Takes new messages: it runs the user's handler, or in store-first mode only stores them. */
-  readonly arriving: Inbox<M>;
+  readonly arriving: Inbox<Read>;
   /** Runs the user's handler. */
-  readonly handling: Inbox<M>;
+  readonly handling: Inbox<Read>;
   readonly pace: Pace;
 }
 
-const RETRY_CHECK_MS = 1000;
-
 /** Runs the shared loop with what a user's inbox adds: stored messages and operators' retries. */
-export async function runUserInbox<M>(
-  parts: InboxParts<M>,
-  controls: Omit<RunControls, 'observe'>,
+export async function runUserInbox(
+  parts: InboxParts,
+  controls: Parameters<Work>[0],
 ): Promise<void> {
-  const { database, name, settings, source, publisher, decode, arriving, pace } = parts;
-  const { concurrency, connections } = settings;
-  // The source's calls and those on stored messages must not fill the pool between them.
-  const handling = settings.sideBySide
-    ? atMostAtOnce(parts.handling, concurrency + 1)
-    : parts.handling;
+  const { service, options, settings, decode, pace } = parts;
+  const { database, name, share } = service;
+  const { concurrency, connections, storeFirst } = settings;
+  share.allow(concurrency);
+  const shared = inTurns(parts.handling, share.handlers);
+  // The sources' calls and those on stored messages count together.
+  const handling = settings.sideBySide ? inTurns(shared, new Turns(concurrency + 1)) : shared;
   // Beside the stored messages' calls and two open batches, lease renewals need a connection.
   // Storing expects other results than a batch that begins ahead would mark.
-  const overlaps = !settings.storeFirst && connections >= concurrency + 3;
-  const changed = new Wakeup();
-  const observe: Observer = (observation) => {
-    if (observation.type === 'settled' && observation.batch.stored > 0) changed.notify();
-    settings.observe(observation);
-  };
+  const overlaps = !storeFirst && connections >= concurrency + 3;
+  const notes: Attempts[] = [];
 
-  function arrivalsNotedIn(attempts: Attempts): Inbox<M> {
+  /** Each runs beside the others, so it has a note of its own. */
+  function arrivals(source?: string): Inbox<Read> {
+    const attempts = new Attempts(database, name, settings.retry);
+    notes.push(attempts);
     const inbox = settings.sideBySide
       ? sideBySide(handling, { pace, concurrency, now: clock.now })
-      : arriving;
+      : handling;
     // The batch before may still be open, and a crash then has its messages as suspects too.
-    const noted: Inbox<M>['settle'] = async (entries, waiting, overlap) =>
+    const noted: Inbox<Read>['settle'] = async (entries, waiting, overlap) =>
       inbox.settle(
         await attempts.begin(entries, overlap?.before?.fresh?.messages),
         waiting,
         overlap,
       );
-    const settle = settings.storeFirst ? arriving.settle : noted;
-    return { ...arriving, overlaps, decode: patiently(decode, settings), settle };
+    return {
+      limits: parts.arriving.limits,
+      overlaps,
+      decode: patiently(
+        (deliveries) => decode(deliveries, source),
+        settings.retry,
+        controls.observe,
+      ),
+      settle: storeFirst ? inTurns(parts.arriving, share.chores).settle : noted,
+    };
   }
-  const stored = { ...parts, inbox: handling, abandon: controls.abandon, changed };
-  // Retries run beside the source's batches, so each has a note of its own.
-  const fromSource = new Attempts(database, name, settings.retry);
-  const retried = new Attempts(database, name, settings.retry);
-  const retry: Task = (stop, observe) => {
-    const inbox = arrivalsNotedIn(retried);
-    const chore = (): Promise<boolean> =>
-      retryRequested(database, name, inbox, { clock, observe, abandon: stop });
-    return poll(chore, { everyMs: RETRY_CHECK_MS, clock, observe, stop });
+
+  function feedOf(source: Source): Feed<Read> {
+    const sourceName = source.name ?? source.description;
+    const tracing = new Tracing(undefined, sourceName, { forDeliveries: false });
+    return {
+      source: tracing.source(source),
+      inbox: arrivals(sourceName),
+      observe: (each) => tracing.observe(each),
+    };
+  }
+
+  const stored = {
+    database,
+    name,
+    settings,
+    inbox: inTurns(handling, share.stored),
+    abandon: controls.abandon,
+  };
+  const retry: Task = (stop, observe, due) => {
+    const inbox = arrivals();
+    async function chore(): Promise<true> {
+      if (!(await retryRequested(database, name, inbox, { clock, observe, abandon: stop })))
+        await due.retries.wait(stop);
+      return true;
+    }
+    return poll(chore, { everyMs: 0, clock, observe, stop });
   };
 
   await runInbox({
     ...controls,
     database,
     name,
-    inbox: arrivalsNotedIn(fromSource),
-    source,
+    feeds: settings.sources.map(feedOf),
     defaultGroup: name,
     ordered: settings.keyed,
-    publisherFor: publisher ? () => publisher : warnOnce(observe),
-    tasks: [(stop, observe) => workStored(stored, stop, observe), retry],
-    observe,
-  }).finally(() => publisher?.close());
+    acceptsCompaction: true,
+    publisherFor: relayTo(options, controls.observe),
+    tasks: [
+      (stop, observe, due) => workStored({ ...stored, changed: due.stored }, stop, observe),
+      retry,
+    ],
+  });
   // A note that is left only makes another process careful.
-  if (!controls.abandon.aborted) await Promise.allSettled([fromSource.end(), retried.end()]);
-}
-
-function warnOnce(observe: Observer): () => undefined {
-  let warned = false;
-  return () => {
-    const message = 'published messages wait in the outbox until a process with a publisher runs';
-    if (!warned) observe({ type: 'warning', message });
-    warned = true;
-  };
+  if (!controls.abandon.aborted) await Promise.allSettled(notes.map((attempts) => attempts.end()));
 }

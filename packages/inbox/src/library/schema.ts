@@ -20,12 +20,6 @@ export function validate<Message>(
     .then(({ data, error }) => error ?? { value: data });
 }
 
-/** zod turns whatever a transform throws into a rejection. `fetch` fails with a TypeError that has a cause. */
-export function isAboutTheValue(thrown: unknown): boolean {
-  if (thrown instanceof TypeError) return thrown.cause === undefined;
-  return thrown instanceof SyntaxError || thrown instanceof RangeError;
-}
-
 export function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
   return issues
     .slice(0, 3)

@@ -1,13 +1,12 @@
 import {
-  describeError,
   nameFlaw,
-  type Observer,
   type RetryPolicy,
   refuseUnknownOptions,
   SettingsError,
+  type Source,
 } from '@acklast/core';
-import type { AnyPool } from '@acklast/postgres';
-import type { InboxOptions } from './types.js';
+import { PoolShare } from './pool-share.js';
+import type { AnyInboxOptions, ServiceOptions } from './types.js';
 
 export interface InboxSettings {
   readonly storeFirst: boolean;
@@ -24,7 +23,7 @@ export interface InboxSettings {
   /** The size of the pool. */
   readonly connections: number;
   readonly batchSize: number;
-  readonly observe: Observer;
+  readonly sources: readonly Source[];
 }
 
 /** Each message has a savepoint, and past 64 in one transaction PostgreSQL slows every session. */
@@ -33,56 +32,66 @@ export const BULK_MESSAGES = 5000;
 /** Each holds a slot in the server's shared lock table until the commit. */
 const MAX_SAVEPOINTS = 1000;
 const MAX_BATCH_MESSAGES = 100_000;
-const USUAL_POOL_SIZE = 10;
+/** With the usual delays they span 84 minutes, and so outlast an hour's outage. */
+const USUAL_TRIES = 25;
 const A_DAY_MS = 24 * 60 * 60 * 1000;
 
 /** The ledger may come to share the schema. */
 const RESERVED_NAME = 'stock';
 
-const OPTIONS: readonly (keyof InboxOptions<unknown>)[] = [
+export const SERVICE_OPTIONS: readonly (keyof ServiceOptions)[] = [
   'name',
   'pool',
-  'schema',
-  'id',
-  'handle',
-  'handleBatch',
-  'source',
   'publisher',
+  'encode',
+  'observe',
+  'databaseSchema',
+  'migrate',
+];
+const OPTIONS: readonly (keyof AnyInboxOptions)[] = [
+  ...SERVICE_OPTIONS,
+  'source',
+  'decode',
+  'schema',
+  'schemas',
+  'type',
+  'otherTypes',
+  'id',
   'content',
   'key',
+  'handle',
+  'handleBatch',
+  'handlers',
   'mode',
   'retry',
   'timeoutMs',
   'leaseMs',
   'concurrency',
   'batchSize',
-  'observe',
-  'databaseSchema',
-  'migrate',
 ];
 const RETRY_OPTIONS: readonly (keyof RetryPolicy)[] = ['maxTries', 'firstDelayMs', 'maxDelayMs'];
 
-export function settingsOf<Message, Pool extends AnyPool>(
-  options: InboxOptions<Message, Pool>,
-): InboxSettings {
+export function settingsOf(options: AnyInboxOptions): InboxSettings {
   refuseUnknownOptions('createInbox', options, OPTIONS);
-  const { name, mode = 'direct', retry = {} } = options;
+  const { mode = 'direct', retry = {} } = options;
   refuseUnknownOptions("createInbox's retry", retry, RETRY_OPTIONS);
-  const problem = problemWith(options);
+  checkService('createInbox', options);
+  const sources = [options.source ?? []].flat();
+  const problem = problemWithHandlers(options) ?? problemWith(options, sources);
   if (problem) throw new SettingsError(`createInbox: ${problem}`);
 
-  checkPool('createInbox', options.pool);
-  const connections = sizeOf(options.pool);
+  const connections = PoolShare.of(options.pool).size;
   const storeFirst = mode === 'store-first';
+  const batched = options.handleBatch !== undefined;
   return {
     storeFirst,
     connections,
-    batched: !options.handle,
+    batched,
+    sources,
     keyed: options.key !== undefined,
-    sideBySide:
-      !storeFirst && !!options.handle && (options.concurrency ?? (options.key ? 2 : 1)) > 1,
+    sideBySide: !storeFirst && !batched && (options.concurrency ?? (options.key ? 2 : 1)) > 1,
     retry: {
-      maxTries: count('retry.maxTries', retry.maxTries, 8),
+      maxTries: count('retry.maxTries', retry.maxTries, USUAL_TRIES),
       firstDelayMs: count('retry.firstDelayMs', retry.firstDelayMs, 1000),
       maxDelayMs: count('retry.maxDelayMs', retry.maxDelayMs, 300_000),
     },
@@ -95,10 +104,9 @@ export function settingsOf<Message, Pool extends AnyPool>(
       // Lease renewals need a connection that no handler holds.
       Math.max(1, connections - 1),
     ),
-    batchSize: options.handle
+    batchSize: !batched
       ? count('batchSize', options.batchSize, MESSAGES_PER_TRANSACTION, MAX_SAVEPOINTS)
       : count('batchSize', options.batchSize, BULK_MESSAGES, MAX_BATCH_MESSAGES),
-    observe: options.observe ?? warnOnConsole(name),
   };
 }
 
@@ -116,48 +124,64 @@ export function checkPool(owner: string, pool: unknown): void {
   throw new SettingsError(`${owner}: pool must be a pg Pool or a slonik pool`);
 }
 
-function sizeOf(pool: AnyPool): number {
-  const size = 'maybeOne' in pool ? pool.configuration.maximumPoolSize : pool.options.max;
-  return size ?? USUAL_POOL_SIZE;
-}
-
-function problemWith<Message, Pool extends AnyPool>(
-  options: InboxOptions<Message, Pool>,
+function notAFunction<Options>(
+  options: Options,
+  names: readonly (keyof Options & string)[],
 ): string | undefined {
-  const { name, source, publisher, schema, id, mode = 'direct', handle, handleBatch } = options;
-  const flaw = typeof name === 'string' ? nameFlaw(name)?.detail : 'is missing';
-  if (flaw) return `name ${flaw}`;
-  if (name === RESERVED_NAME) return `the name "${name}" is the ledger's; choose another`;
-  if (!schema?.['~standard']) return "schema must be a Standard Schema, such as zod's or valibot's";
-  if (typeof id !== 'function') return "id must be a function that returns the message's ID";
-  if (!handle === !handleBatch) return 'give one of handle and handleBatch';
-  for (const option of ['handle', 'handleBatch', 'content', 'key', 'observe'] as const) {
-    if (options[option] && typeof options[option] !== 'function')
-      return `${option} must be a function`;
-  }
-  if (source && !source.open) return 'source must be a Source, such as kafkaSource() returns';
-  if (publisher && !publisher.publish) {
-    return 'publisher must be a Publisher, such as kafkaPublisher() returns';
-  }
-  if (typeof (options.migrate ?? true) !== 'boolean') return 'migrate must be true or false';
-  if (mode !== 'direct' && mode !== 'store-first') return 'mode must be "direct" or "store-first"';
-  return undefined;
+  const name = names.find(
+    (each) => options[each] !== undefined && typeof options[each] !== 'function',
+  );
+  return name && `${name} must be a function`;
 }
 
-function warnOnConsole(name: string): Observer {
-  // As JSON, so that a message's text cannot pass for another log line or drive the terminal.
-  const warn = (message: string, details?: object): void =>
-    console.warn(JSON.stringify({ acklast: name, message, ...details }));
-  return (observation) => {
-    if (observation.type === 'warning') {
-      const { message, details, error } = observation;
-      warn(message, { ...details, stack: error instanceof Error ? error.stack : undefined });
-    }
-    if (observation.type === 'fault')
-      warn(describeError(observation.error), { part: observation.part });
-    if (observation.type !== 'settled') return;
-    const { 0: first, length } = observation.batch.parked;
-    if (first)
-      warn(`parked ${length}`, { eventId: first.id, reason: first.reason, detail: first.detail });
-  };
+export function checkService(owner: string, options: ServiceOptions): void {
+  const { name, publisher, migrate = true } = options;
+  const flaw = typeof name === 'string' ? nameFlaw(name)?.detail : 'is missing';
+  const problem =
+    (flaw && `name ${flaw}`) ||
+    (name === RESERVED_NAME && `the name "${name}" is the ledger's; choose another`) ||
+    (publisher &&
+      !publisher.publish &&
+      'publisher must be a Publisher, such as kafkaPublisher() returns') ||
+    (typeof migrate !== 'boolean' && 'migrate must be true or false') ||
+    notAFunction(options, ['observe', 'encode']);
+  if (problem) throw new SettingsError(`${owner}: ${problem}`);
+  checkPool(owner, options.pool);
+}
+
+const STANDARD = "must be a Standard Schema, such as zod's or valibot's";
+
+function problemWithHandlers({
+  schema,
+  schemas,
+  handle,
+  handleBatch,
+  handlers,
+  type,
+  otherTypes,
+}: AnyInboxOptions): string | undefined {
+  if (!schemas && !handlers) {
+    if (!schema?.['~standard']) return `schema ${STANDARD}`;
+    if (type || otherTypes) return 'type and otherTypes need schemas and handlers';
+    return !handle === !handleBatch ? 'give one of handle and handleBatch' : undefined;
+  }
+  if (schema || handle || handleBatch)
+    return 'give schemas and handlers, or schema and one handler, not both';
+  for (const name of Object.keys({ ...schemas, ...handlers })) {
+    if (!schemas?.[name]?.['~standard']) return `schemas[${JSON.stringify(name)}] ${STANDARD}`;
+    if (typeof handlers?.[name] !== 'function')
+      return `handlers[${JSON.stringify(name)}] must be a function`;
+  }
+  return [undefined, 'park', 'ignore'].includes(otherTypes)
+    ? undefined
+    : 'otherTypes must be "park" or "ignore"';
+}
+
+function problemWith(options: AnyInboxOptions, sources: readonly Source[]): string | undefined {
+  const { id, mode = 'direct' } = options;
+  if (typeof id !== 'function') return "id must be a function that returns the message's ID";
+  if (sources.some((source) => !source?.open))
+    return 'source must be a Source, such as kafkaSource() returns, or a list of them';
+  if (mode !== 'direct' && mode !== 'store-first') return 'mode must be "direct" or "store-first"';
+  return notAFunction(options, ['handle', 'handleBatch', 'content', 'key', 'decode', 'type']);
 }

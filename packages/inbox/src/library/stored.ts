@@ -43,7 +43,7 @@ interface Taken {
 }
 
 const NONE: Taken = { claimed: [] };
-const POLL_MS = 200;
+const EXPIRY_CHECK_MS = 200;
 
 /** Takes RECEIVED messages, and those whose lease has expired, through to a result. */
 export async function workStored<M>(
@@ -57,7 +57,6 @@ export async function workStored<M>(
   /** Each handler call that is under way, with its lease's holder. */
   const running = new Map<Promise<void>, string>();
   let bug: { readonly error: unknown } | undefined;
-  let endings = 0;
   let nextExpiryCheck = 0;
 
   function start(claimed: readonly Claimed[]): void {
@@ -69,7 +68,6 @@ export async function workStored<M>(
       })
       .finally(() => {
         running.delete(job);
-        endings++;
         changed.notify();
       });
     running.set(job, first.holder);
@@ -93,25 +91,24 @@ export async function workStored<M>(
     if (clock.now() >= nextExpiryCheck) {
       const recovered = await recover(limit);
       if (recovered.claimed.length > 0) return recovered;
-      nextExpiryCheck = clock.now() + POLL_MS;
+      nextExpiryCheck = clock.now() + EXPIRY_CHECK_MS;
     }
     return stop.aborted ? NONE : { claimed: await claim(claimant, limit) };
   }
 
   async function dispatch(): Promise<true> {
     if (bug) throw bug.error;
-    const endedBefore = endings;
+    const seen = changed.count;
     const free = settings.concurrency - running.size;
     const { claimed, alone } = free > 0 ? await take(batched ? settings.batchSize : free) : NONE;
     if (batched) start(claimed);
     else for (const one of claimed) start([one]);
     if (alone) await Promise.all(running.keys());
-    if (claimed.length === 0 && endings === endedBefore)
-      await changed.waitUpTo(clock, POLL_MS, stop);
+    if (claimed.length === 0 && changed.count === seen) await changed.wait(stop);
     return true;
   }
 
-  await poll(dispatch, { everyMs: POLL_MS, clock, observe, stop });
+  await poll(dispatch, { everyMs: 0, clock, observe, stop });
   await Promise.all(running.keys());
   if (bug) throw bug.error;
 }
@@ -160,6 +157,7 @@ function leased<M>(claimed: Claimed, entry: Entry<M>, { retry }: InboxSettings):
     failure: accepted ? afterCrashes(crashes, retry) : { kind: 'failed', error: entry.detail },
     weight: 1,
     delivery: entry.delivery,
+    source: entry.source,
     orderKey: orderKey ?? undefined,
     lease: { token, tries },
   };

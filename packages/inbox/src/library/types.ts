@@ -1,65 +1,54 @@
 import type { Observer, Publisher, RetryPolicy, Source } from '@acklast/core';
 import type { AnyPool } from '@acklast/postgres';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { PoolClient } from 'pg';
+import type { Pool as PgPool } from 'pg';
+import type { OutboxClient } from './client.js';
+import type {
+  BatchTransaction,
+  MessageTransaction,
+  Meta,
+  PublishOptions,
+} from './handler-types.js';
 
-/** The methods of a slonik pool that run one query. */
-type SlonikQuery =
-  `${'any' | 'many' | 'maybeOne' | 'one'}${'' | 'First'}` | 'exists' | 'query' | 'record';
+export type * from './handler-types.js';
 
-/** The handler's connection, in the pool's own dialect. */
-export type ClientOf<Pool extends AnyPool> = Pool extends { maybeOne: unknown }
-  ? Pick<Pool, keyof Pool & SlonikQuery>
-  : PoolClient;
+type Encoded = Uint8Array | null;
 
-/** The transaction that will also mark the message. It throws once the handler has ended. */
-export interface HandlerTransaction<Pool extends AnyPool = AnyPool> {
-  /** Runs SQL with `$1` placeholders. BEGIN, COMMIT and ROLLBACK are rejected; savepoints are not. */
-  query<Row = Record<string, unknown>>(
-    text: string,
-    values?: readonly unknown[],
-  ): Promise<{ readonly rows: readonly Row[]; readonly rowCount: number | null }>;
-  /** For an ORM or slonik's `sql` tag. It has the same guards as `query`. */
-  readonly client: ClientOf<Pool>;
-  /** Publishes `value` as JSON, at least once, if the handler's work commits. Returns its stable ID. */
-  publish(value: unknown, options?: { readonly key?: string | undefined }): string;
-  /** Aborts when the handler times out. */
-  readonly signal: AbortSignal;
-}
-
-export interface MessageTransaction<Pool extends AnyPool = AnyPool>
-  extends HandlerTransaction<Pool> {
-  /** The ID that the message is marked under. It differs from its own after a retry under a new ID. */
-  readonly eventId: string;
-  /** Ends the handler, undoes its writes and stores the refusal as the message's final outcome. */
-  refuse(reason: string, detail?: unknown): never;
-}
-
-export interface BatchTransaction<Message, Pool extends AnyPool = AnyPool>
-  extends HandlerTransaction<Pool> {
-  /** Refuses one message. This call's writes are undone, and the handler is called with the rest. */
-  refuse(message: Message, reason: string, detail?: unknown): void;
-}
-
-interface CommonOptions<Message, Pool extends AnyPool> {
-  /** Inboxes that share a database each have their own IDs. Also the default consumer group. */
+/** The options of an outbox, which an inbox has too. */
+export interface ServiceOptions<Pool extends AnyPool = AnyPool> {
+  /** Each name in a database has its own IDs and outbox. An inbox's is also its default consumer group. */
   readonly name: string;
   readonly pool: Pool;
-  /** Leave it out for an inbox that is only given messages through `receive`. */
-  readonly source?: Source | undefined;
-  /** Checks the message's JSON. What has issues is parked as `invalid`; a rejection is tried again. */
-  readonly schema: StandardSchemaV1<unknown, Message>;
-  /** At most 256 bytes. */
-  readonly id: (message: Message) => string | number | bigint;
-  /** What must be equal for a repeated ID to be a duplicate. Default: the whole JSON as sent. */
-  readonly content?: ((message: Message) => unknown) | undefined;
-  /** Messages with one key are handled in order: across workers, and while one waits for another try. */
-  readonly key?: ((message: Message) => string | number | bigint | null | undefined) | undefined;
-  /** Where `run` sends what handlers publish. */
+  /** Where `run` sends what is published. */
   readonly publisher?: Publisher | undefined;
+  /** Makes the bytes of a published value, as JSON gives it back, when it is sent. Null is a tombstone. */
+  readonly encode?:
+    | ((value: unknown, options: PublishOptions) => Encoded | Promise<Encoded>)
+    | undefined;
+  /** The PostgreSQL schema for acklast's tables. Default: `acklast`. */
+  readonly databaseSchema?: string | undefined;
+  /** Whether to create and upgrade those tables. If not, a migration that is due is an error. Default: true. */
+  readonly migrate?: boolean | undefined;
+  /** Default: faults, failed tries and parked messages go to `console.warn`. */
+  readonly observe?: Observer | undefined;
+}
+
+interface CommonOptions<Message, Pool extends AnyPool> extends ServiceOptions<Pool> {
+  /** Leave it out for an inbox that is only given messages through `receive`. */
+  readonly source?: Source | readonly Source[] | undefined;
+  /** Reads the bytes in place of `JSON.parse`. A tombstone has none. It may return a promise. */
+  readonly decode?: ((bytes: Buffer | null, meta: Meta) => unknown) | undefined;
+  /** At most 256 bytes. A message that has none is parked. */
+  readonly id: (message: Message, meta: Meta) => string | number | bigint | undefined;
+  /** What must be equal for a repeated ID to be a duplicate. Default: the whole value as sent. */
+  readonly content?: ((message: Message, meta: Meta) => unknown) | undefined;
+  /** Messages with one key are handled in order: across workers, and while one waits for another try. */
+  readonly key?:
+    | ((message: Message, meta: Meta) => string | number | bigint | null | undefined)
+    | undefined;
   /** `store-first` acknowledges a message once it is stored, and handles it afterwards. Default: `direct`. */
   readonly mode?: 'direct' | 'store-first' | undefined;
-  /** Default: 8 tries, 1 s before the second, doubling up to 5 min. */
+  /** Default: 25 tries, 1 s before the second, doubling up to 5 min. */
   readonly retry?: Partial<RetryPolicy> | undefined;
   /** For one call of the handler. Default: 30 s, or 10 min in store-first mode. */
   readonly timeoutMs?: number | undefined;
@@ -69,28 +58,56 @@ interface CommonOptions<Message, Pool extends AnyPool> {
   readonly concurrency?: number | undefined;
   /** The most messages in one transaction. Default: 60, or 5,000 with `handleBatch`. */
   readonly batchSize?: number | undefined;
-  /** The PostgreSQL schema for acklast's tables. Default: `acklast`. */
-  readonly databaseSchema?: string | undefined;
-  /** Whether to create and upgrade those tables. If not, a migration that is due is an error. Default: true. */
-  readonly migrate?: boolean | undefined;
-  /** Default: faults, failed tries and parked messages go to `console.warn`. */
-  readonly observe?: Observer | undefined;
 }
 
-export type InboxOptions<Message, Pool extends AnyPool = AnyPool> = CommonOptions<Message, Pool> &
-  (
-    | {
-        readonly handle: (message: Message, tx: MessageTransaction<Pool>) => unknown;
-        readonly handleBatch?: undefined;
-      }
-    | {
-        readonly handleBatch: (
-          messages: readonly Message[],
-          tx: BatchTransaction<Message, Pool>,
-        ) => unknown;
-        readonly handle?: undefined;
-      }
+type Handle<Message, Pool extends AnyPool, Value> = (
+  message: Message,
+  tx: MessageTransaction<Pool>,
+) => Value;
+type HandleBatch<Message, Pool extends AnyPool, Value> = (
+  messages: readonly Message[],
+  tx: BatchTransaction<Message, Pool>,
+) => Value;
+
+export type InboxOptions<Message, Pool extends AnyPool = AnyPool, Value = unknown> = CommonOptions<
+  Message,
+  Pool
+> & {
+  /** Checks the message's value. What has issues is parked as `invalid`; a rejection is tried again. */
+  readonly schema: StandardSchemaV1<unknown, Message>;
+} & (
+    | { readonly handle: Handle<Message, Pool, Value>; readonly handleBatch?: undefined }
+    | { readonly handleBatch: HandleBatch<Message, Pool, Value>; readonly handle?: undefined }
   );
+
+export type Schemas = Readonly<Record<string, StandardSchemaV1>>;
+
+export interface TypedInboxOptions<Types extends Schemas, Pool extends AnyPool = PgPool>
+  extends CommonOptions<StandardSchemaV1.InferOutput<Types[keyof Types]>, Pool> {
+  readonly schemas: Types;
+  readonly handlers: {
+    readonly [Type in keyof NoInfer<Types>]: Handle<
+      StandardSchemaV1.InferOutput<Types[Type]>,
+      Pool,
+      unknown
+    >;
+  };
+  /** Gets the value before any schema has. Default: its field `type`. */
+  readonly type?: ((value: unknown, meta: Meta) => string | undefined) | undefined;
+  /** What becomes of a type that has no handler. Default: `park`. */
+  readonly otherTypes?: 'park' | 'ignore' | undefined;
+}
+
+/** Either form, as the code behind `createInbox` sees it. */
+export interface AnyInboxOptions
+  extends CommonOptions<unknown, AnyPool>,
+    Partial<
+      Pick<TypedInboxOptions<Schemas, AnyPool>, 'schemas' | 'handlers' | 'type' | 'otherTypes'>
+    > {
+  readonly schema?: StandardSchemaV1;
+  readonly handle?: Handle<unknown, AnyPool, unknown>;
+  readonly handleBatch?: HandleBatch<unknown, AnyPool, unknown>;
+}
 
 export type StoredOutcome =
   | { readonly outcome: 'applied' }
@@ -98,14 +115,23 @@ export type StoredOutcome =
   /** Stored but not handled yet, or parked as `handler_failed`. */
   | { readonly outcome: 'pending' };
 
-export type ReceiveResult =
-  | { readonly status: 'applied' }
+export type ReceiveResult<Value = unknown> =
+  /** With what the handler returned, which is not kept for a duplicate. */
+  | { readonly status: 'applied'; readonly value: Value }
   | { readonly status: 'refused'; readonly reason: string; readonly detail: unknown }
   | ({ readonly status: 'duplicate' } & StoredOutcome)
   /** The ID was first used with other content. This message is parked. */
   | { readonly status: 'conflict'; readonly detail: string }
-  /** Stored for `run` to handle: in store-first mode, or behind an earlier message with its key. */
+  | { readonly status: 'parked'; readonly detail: string }
+  | { readonly status: 'ignored' }
+  /** Stored for `run` to handle: in store-first mode, to be tried later, or behind a message with its key. */
   | { readonly status: 'received' };
+
+export interface ReceiveOptions {
+  readonly key?: string | undefined;
+  readonly headers?: Readonly<Record<string, string | readonly string[] | undefined>> | undefined;
+  readonly messageId?: string | undefined;
+}
 
 export interface InboxRunOptions {
   /** Stops the inbox as `stop` does. */
@@ -114,17 +140,29 @@ export interface InboxRunOptions {
   readonly untilIdle?: boolean | undefined;
 }
 
-export interface UserInbox {
+export interface Runnable {
   /**
-   * Consumes the source, retries stored messages and relays the outbox, until stopped. It waits out
+   * Consumes the sources, retries stored messages and relays the outbox, until stopped. It waits out
    * any outage, and rejects only on a wrong setting or when a stop had to abandon work.
    */
   run(options?: InboxRunOptions): Promise<void>;
   /** Finishes the work in hand, for 20 s at most, and resolves when `run` has ended. */
   stop(): Promise<void>;
+  /** Resolves once `run` has its tables and has subscribed to each source. Rejects if it ends first. */
+  readonly started: Promise<void>;
+  /** As a worker's `/readyz`. */
+  health(): { readonly ready: boolean; readonly reason?: string };
+}
+
+export interface UserInbox<Value = unknown> extends Runnable {
   /**
    * Handles one message with no broker: a JSON value, or JSON as text or bytes. If the handler
    * throws, nothing is stored and its error is rethrown. So is an InvalidMessageError.
    */
-  receive(message: unknown): Promise<ReceiveResult>;
+  receive(message: unknown, meta?: ReceiveOptions): Promise<ReceiveResult<Value>>;
+}
+
+export interface UserOutbox extends Runnable {
+  /** Sends `value` as JSON, at least once, if the client's transaction commits. Returns its stable ID. */
+  publish(client: OutboxClient, value: unknown, options?: PublishOptions): Promise<string>;
 }

@@ -41,7 +41,10 @@ interface SlonikConnection {
 }
 
 interface SlonikPool extends SlonikConnection {
-  readonly configuration: { readonly maximumPoolSize?: number | undefined };
+  readonly configuration: {
+    readonly maximumPoolSize?: number | undefined;
+    readonly connectionUri?: string;
+  };
   connect<T>(routine: (connection: SlonikConnection) => Promise<T>): Promise<T>;
 }
 

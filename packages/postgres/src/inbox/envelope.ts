@@ -1,9 +1,10 @@
-import type { Delivery } from '@acklast/core';
+import type { Delivery, Entry } from '@acklast/core';
 import { sql } from '../database/sql.js';
 
 /** What is kept of a delivery besides its payload, so that it can be checked again as it came. */
-export function envelopeOf({ key, trace }: Delivery): string {
-  return JSON.stringify({ key, trace });
+export function envelopeOf({ delivery, source }: Pick<Entry, 'delivery' | 'source'>): string {
+  const { key, trace, details } = delivery;
+  return JSON.stringify({ key, trace, details, source });
 }
 
 export interface StoredDelivery {
@@ -14,7 +15,10 @@ export interface StoredDelivery {
 
 export const STORED_DELIVERY = sql`encode(payload, 'hex') AS payload, envelope`;
 
-export function deliveryOf({ payload, envelope }: StoredDelivery): Delivery {
+export function deliveryOf({
+  payload,
+  envelope,
+}: StoredDelivery): Delivery & Pick<Entry, 'source'> {
   return {
     ...JSON.parse(envelope),
     payload: payload === null ? null : Buffer.from(payload, 'hex'),

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { OutboxMessage, OutboxWriter } from '@acklast/core';
+import type { OutboxMessage, OutboxWriter, TraceContext } from '@acklast/core';
 import { JsonWriter } from '../database/json-writer.js';
 import { integers, type Statement, sql, texts } from '../database/sql.js';
 
@@ -10,9 +10,16 @@ const MAX_TRACE_CHARACTERS = 1024;
 const LINE_FEED = 0x0a;
 
 interface Row {
+  readonly route: string;
   messages: number;
   readonly heads: JsonWriter;
   readonly payloads: JsonWriter;
+}
+
+export function keptTrace(trace: TraceContext | undefined): TraceContext | null {
+  return trace && trace.traceparent.length + (trace.tracestate?.length ?? 0) <= MAX_TRACE_CHARACTERS
+    ? trace
+    : null;
 }
 
 /** Collects a transaction's messages into a few rows, as bytes. */
@@ -38,21 +45,21 @@ export class OutboxBuffer implements OutboxWriter {
     return `${this.#prefix}.${this.#issued++}`;
   }
 
-  add({ id, key, payload, trace }: OutboxMessage): void {
+  add({ id, key, payload, trace, headers, route = '' }: OutboxMessage): void {
     let row = this.#rows.at(-1);
-    if (!row || row.messages === ROW_MESSAGES || row.payloads.length > ROW_BYTES) {
+    if (row?.route !== route || row.messages === ROW_MESSAGES || row.payloads.length > ROW_BYTES) {
       // A row is likely to be as large as the one before it.
       const like = (last?: JsonWriter): JsonWriter =>
         new JsonWriter(1024 + Math.ceil(1.1 * (last?.length ?? 0)));
-      row = { messages: 0, heads: like(row?.heads).open(), payloads: like(row?.payloads) };
+      row = { route, messages: 0, heads: like(row?.heads).open(), payloads: like(row?.payloads) };
       this.#rows.push(row);
     }
     const { heads, payloads } = row;
     heads.open().string(id);
     if (key === undefined) heads.any(null);
     else heads.string(key);
-    if (trace && trace.traceparent.length + (trace.tracestate?.length ?? 0) <= MAX_TRACE_CHARACTERS)
-      heads.any(trace);
+    if (trace || headers) heads.any(keptTrace(trace));
+    if (headers) heads.any(headers);
     heads.close();
     payloads.raw(payload, LINE_FEED);
     row.messages++;
@@ -64,8 +71,9 @@ export class OutboxBuffer implements OutboxWriter {
     if (drained.length === 0) return [];
     const textOf = ({ bytes, length }: JsonWriter): Buffer => bytes.subarray(0, length - 1);
     return [
-      sql`INSERT INTO acklast.outbox (inbox, messages, heads, payloads)
+      sql`INSERT INTO acklast.outbox (inbox, messages, route, heads, payloads)
           SELECT ${this.#inbox}::int2, unnest(${integers(drained.map((row) => row.messages))}),
+                 unnest(${texts(drained.map((row) => row.route))}),
                  unnest(${texts(drained.map((row) => textOf(row.heads.close())))}),
                  unnest(${texts(drained.map((row) => textOf(row.payloads)))})`,
     ];

@@ -1,23 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type {
-  Destination,
-  Outbox,
-  OutboxMessage,
-  OutboxPage,
-  OutgoingMessage,
-  TraceContext,
-} from '@acklast/core';
+import type { Destination, Outbox, OutboxMessage, OutboxPage, Routes } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { DURABLE, EXPENDABLE, rows, run, withSession } from '../database/session.js';
-import { integers, interval, type Statement, sql, texts } from '../database/sql.js';
+import { DURABLE, EXPENDABLE, rows, run, transaction, withSession } from '../database/session.js';
+import { interval, type Statement, sql, storable, texts } from '../database/sql.js';
+import { parkUnsendable, type Row, removal, rowOf } from './outbox-rows.js';
 import { inboxId } from './registry.js';
-
-type Head = [id: string, key: string | null, trace?: TraceContext];
-
-interface Row {
-  readonly id: number;
-  readonly messages: readonly OutboxMessage[];
-}
 
 const PAGE_MESSAGES = 10_000;
 const PAGE_BYTES = 4 * 1024 * 1024;
@@ -42,17 +29,21 @@ export function openOutbox(database: Database, name: string): Outbox<Destination
       WHERE old.holder = excluded.holder OR old.expires_at < now()`;
 
   /** Reads the first rows with an ID from `first` to `last`. */
-  async function take(first: number, last?: number): Promise<OutboxPage | undefined> {
+  async function take(
+    routes: Routes,
+    first: number,
+    last?: number,
+  ): Promise<OutboxPage | undefined> {
     const { rows: taken } = await withSession(database, (session) =>
-      session.run<{ id: string; heads: string; payloads: string; newest: string }>(sql`
+      session.run<Record<'id' | 'route' | 'heads' | 'payloads' | 'newest', string>>(sql`
         WITH lease AS (${lease} RETURNING ${REPLICATED})
-        SELECT id::text, heads, payloads,
+        SELECT id::text, route, heads, payloads,
                (SELECT max(id) FROM acklast.outbox WHERE inbox = ${inbox})::text AS newest
         FROM (
-          SELECT id, heads, payloads, sum(messages) OVER earlier AS messages_before,
+          SELECT id, route, heads, payloads, sum(messages) OVER earlier AS messages_before,
                  sum(octet_length(payloads)) OVER earlier AS bytes_before
           FROM (
-            SELECT * FROM acklast.outbox WHERE inbox = ${inbox}
+            SELECT * FROM acklast.outbox WHERE inbox = ${inbox} AND ${among(inbox, routes)}
               AND id BETWEEN ${first}::int8 AND ${last ?? Number.MAX_SAFE_INTEGER}::int8
             ORDER BY id LIMIT 1000
           ) oldest
@@ -64,27 +55,40 @@ export function openOutbox(database: Database, name: string): Outbox<Destination
     );
     const end = taken.at(-1);
     if (!end) return undefined;
-    const page = taken.map((row): Row => {
-      const payloads = row.payloads.split('\n');
-      const messages = (JSON.parse(row.heads) as Head[]).map(([id, key, trace], index) => {
-        return { id, key: key ?? undefined, trace, payload: payloads[index] as string };
-      });
-      return { id: Number(row.id), messages };
-    });
+    const page = taken.map(rowOf);
     return {
       messages: page.flatMap((row) => row.messages),
-      async remove(unsent) {
-        await run(database, removal(inbox, page, unsent));
-      },
+      remove: (done) => remove(page, done),
       // A cursor skips a transaction that commits late. Whatever follows such a one under the same
       // key is newer than the first page, so stopping there keeps order.
-      next: () => take(Number(end.id) + 1, last ?? Number(end.newest)),
+      next: () => take(routes, Number(end.id) + 1, last ?? Number(end.newest)),
     };
+  }
+
+  async function remove(
+    page: readonly Row[],
+    done: ReadonlyMap<OutboxMessage, string | undefined>,
+  ): Promise<void> {
+    const unsendable: [OutboxMessage, string][] = [];
+    for (const [message, reason] of done)
+      if (reason !== undefined) unsendable.push([message, reason]);
+    if (unsendable.length === 0) return void (await run(database, removal(inbox, page, done)));
+    await transaction(database, {}, async (session) => {
+      await parkUnsendable(session, inbox, unsendable);
+      await session.run(removal(inbox, page, done));
+    });
   }
 
   return {
     leaseMs: LEASE_MS,
-    take: () => take(0),
+    take: (routes) => take(routes, 0),
+    async noteFault(route, error) {
+      await run(
+        database,
+        sql`INSERT INTO acklast.route_faults VALUES (${inbox}, ${route}, ${storable(error)})
+            ON CONFLICT (inbox, route) DO UPDATE SET error = excluded.error RETURNING ${EXPENDABLE}`,
+      );
+    },
     async waiting() {
       const [found] = await rows<{ destination: Destination | null }>(
         database,
@@ -105,37 +109,20 @@ export function openOutbox(database: Database, name: string): Outbox<Destination
   };
 }
 
-function headOf(id: string, key: string | undefined, trace: TraceContext | undefined): Head {
-  return trace ? [id, key ?? null, trace] : [id, key ?? null];
+/** A query for each route that has messages, with the ID of its oldest row. It probes once for each. */
+function routesOf(inbox: Statement): Statement {
+  const firstAfter = (condition: Statement): Statement =>
+    sql`(SELECT route, id FROM acklast.outbox WHERE inbox = ${inbox} AND ${condition} ORDER BY route, id LIMIT 1)`;
+  return sql`
+    WITH RECURSIVE routes AS (
+      ${firstAfter(sql`true`)} UNION ALL SELECT later.* FROM routes r, LATERAL ${firstAfter(sql`route > r.route`)} later
+    ) TABLE routes`;
 }
 
-/** Deletes the rows that were sent whole, and takes what was sent out of the others. */
-function removal(
-  inbox: Statement,
-  page: readonly Row[],
-  unsent: ReadonlySet<OutgoingMessage>,
-): Statement {
-  const sent: number[] = [];
-  const cut: Row[] = [];
-  for (const { id, messages } of page) {
-    const left = messages.filter((message) => unsent.has(message));
-    if (left.length === 0) sent.push(id);
-    else if (left.length < messages.length) cut.push({ id, messages: left });
-  }
-  const deletion = sql`
-    DELETE FROM acklast.outbox WHERE inbox = ${inbox} AND id = ANY (${integers(sent)})
-    RETURNING ${EXPENDABLE}`;
-  if (cut.length === 0) return deletion;
-  const heads = cut.map(({ messages }) =>
-    messages.map(({ id, key, trace }) => headOf(id, key, trace)),
-  );
-  return sql`
-    WITH sent AS (${deletion})
-    UPDATE acklast.outbox o SET messages = cut.messages, heads = cut.heads, payloads = cut.payloads
-    FROM unnest(
-      ${integers(cut.map((row) => row.id))}, ${integers(cut.map((row) => row.messages.length))},
-      ${texts(heads.map((each) => JSON.stringify(each)))},
-      ${texts(cut.map((row) => row.messages.map((message) => message.payload).join('\n')))}
-    ) AS cut (id, messages, heads, payloads)
-    WHERE o.inbox = ${inbox} AND o.id = cut.id RETURNING ${EXPENDABLE}`;
+/** It starts from the oldest row that is wanted, so a stuck route's backlog is not read each time. */
+function among(inbox: Statement, routes: Routes): Statement {
+  if ('only' in routes) return sql`route = ${routes.only}`;
+  if (routes.except.length === 0) return sql`true`;
+  const isWanted = sql`route <> ALL (${texts(routes.except)})`;
+  return sql`${isWanted} AND id >= (SELECT min(id) FROM (${routesOf(inbox)}) routes WHERE ${isWanted})`;
 }

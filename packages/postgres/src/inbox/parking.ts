@@ -16,7 +16,7 @@ export function fingerprint({ reason, id, content, delivery }: Parked): string {
 const PARK_AGAIN = sql`UPDATE
   SET status = 'parked', detail = excluded.detail, parked_at = excluded.parked_at,
       content = excluded.content, payload = excluded.payload, envelope = excluded.envelope
-  WHERE old.reason = 'handler_failed'`;
+  WHERE old.reason IN ('handler_failed', 'unsendable')`;
 
 /** Returns those that were not parked before. */
 export async function park(
@@ -31,7 +31,9 @@ export async function park(
   }
   const rows = [...byPrint.values()];
   // An update locks even the rows that it leaves, and would wait for a retry that waits for this batch.
-  const onRepeat = rows.some((row) => row.reason === 'handler_failed') ? PARK_AGAIN : sql`NOTHING`;
+  const onRepeat = rows.some(({ reason }) => reason === 'handler_failed' || reason === 'unsendable')
+    ? PARK_AGAIN
+    : sql`NOTHING`;
   // IDs are drawn in the order of arrival, and rows inserted in the order that every writer keeps.
   const { rows: inserted } = await session.run<{ print: string }>(sql`
     INSERT INTO acklast.rejections AS old
@@ -43,7 +45,7 @@ export async function park(
         ${texts([...byPrint.keys()])}, ${texts(rows.map((row) => row.reason))},
         ${texts(rows.map((row) => storable(row.detail)))}, ${texts(rows.map((row) => row.id))},
         ${texts(rows.map((row) => row.content))}, ${blobs(rows.map((row) => row.delivery.payload))},
-        ${texts(rows.map((row) => envelopeOf(row.delivery)))}
+        ${texts(rows.map((row) => envelopeOf(row)))}
       ) AS new (print, reason, detail, id, content, payload, envelope) OFFSET 0
     ) numbered ORDER BY print COLLATE "C"
     ON CONFLICT (inbox, fingerprint) DO ${onRepeat}

@@ -67,7 +67,7 @@ function insert(inbox: number, arriving: readonly HandledMessage[]): Statement {
     FROM unnest(
       ${texts(messages.map((each) => each.id))}, ${texts(messages.map((each) => each.orderKey))},
       ${blobs(messages.map((each) => each.delivery.payload))},
-      ${texts(messages.map((each) => envelopeOf(each.delivery)))}, ${retryColumns(arriving)}
+      ${texts(messages.map((each) => envelopeOf(each)))}, ${retryColumns(arriving)}
     ) WITH ORDINALITY AS new (id, key, payload, envelope, tries, delay, error, n)
     ORDER BY n`;
 }

@@ -1,4 +1,4 @@
-import { type Delivery, type Destination, quoteLongIntegers } from '@acklast/core';
+import { type Delivery, type Destination, quoteLongIntegers, type Route } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { rows } from '../database/session.js';
 import { sql } from '../database/sql.js';
@@ -87,6 +87,15 @@ export async function lookUpEvent(database: Database, eventId: string): Promise<
   };
 }
 
+/** With neither `to` nor `exchange`, it is the publisher's own destination. */
+export interface RouteStatus extends Route {
+  readonly messages: number;
+  readonly ageSeconds: number;
+  /** Why the last try failed, if it did. */
+  readonly error: string | null;
+  readonly failingSince: string | null;
+}
+
 export interface InboxStatus {
   readonly inbox: string;
   readonly destination: Destination | null;
@@ -95,11 +104,13 @@ export interface InboxStatus {
   readonly pending: number;
   readonly outboxMessages: number;
   readonly outboxAgeSeconds: number;
+  /** Where the unsent messages are bound. The first 100. */
+  readonly routes: RouteStatus[];
   readonly blocking: Blocker[];
 }
 
 /** What is waiting in each inbox, the oldest first. It never counts markers. */
-export function inboxStatus(database: Database): Promise<InboxStatus[]> {
+export function inboxStatus(database: Database, name?: string): Promise<InboxStatus[]> {
   return rows(
     database,
     sql`SELECT name AS inbox, destination,
@@ -108,10 +119,17 @@ export function inboxStatus(database: Database): Promise<InboxStatus[]> {
           (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b WHERE b.inbox = i.name) AS blocking
         FROM acklast.inboxes i, LATERAL (
           SELECT coalesce(sum(messages), 0) AS "outboxMessages",
-                 greatest(extract(epoch FROM now() - min(created_at)), 0) AS "outboxAgeSeconds"
-          FROM acklast.outbox WHERE inbox = i.id
+                 greatest(max("ageSeconds"), 0) AS "outboxAgeSeconds",
+                 coalesce(jsonb_agg(coalesce(nullif(route, ''), '{}')::jsonb || to_jsonb(r) - 'route' - 'n' ORDER BY n)
+                   FILTER (WHERE n <= 100), '[]') AS routes
+          FROM (
+            SELECT o.*, error, since AS "failingSince", row_number() OVER (ORDER BY error IS NULL, route) AS n FROM (
+              SELECT route, sum(messages) AS messages, extract(epoch FROM now() - min(created_at)) AS "ageSeconds"
+              FROM acklast.outbox WHERE inbox = i.id GROUP BY route
+            ) o LEFT JOIN (SELECT * FROM acklast.route_faults WHERE inbox = i.id) f USING (route)
+          ) r
         ) outbox
-        ORDER BY i.id`,
+        WHERE ${name === undefined ? sql`true` : sql`name = ${name}`} ORDER BY i.id`,
   );
 }
 

@@ -1,14 +1,20 @@
+import { gathering } from '../database/gather.js';
 import type { Database } from '../database/port.js';
 import { EXPENDABLE, run } from '../database/session.js';
 import { sql } from '../database/sql.js';
+
 /** Removes the notes that no longer say anything. Markers are never removed. */
-export async function tidy(database: Database): Promise<false> {
-  await run(
-    database,
-    sql`WITH activity AS (
+export const tidy: (database: Database, _?: undefined) => Promise<false> = gathering(
+  async (database) => {
+    await run(
+      database,
+      sql`WITH activity AS (
           DELETE FROM acklast.activity WHERE second < now() - interval '1 hour'
         ), leases AS (
           DELETE FROM acklast.leases WHERE expires_at < now() - interval '1 hour'
+        ), faults AS (
+          DELETE FROM acklast.route_faults f
+          WHERE (SELECT min(id) FROM acklast.outbox WHERE (inbox, route) = (f.inbox, f.route)) IS NULL
         ), blockers AS (
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
           AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
@@ -19,6 +25,7 @@ export async function tidy(database: Database): Promise<false> {
           AND NOT EXISTS (SELECT FROM acklast.rejections WHERE inbox = a.inbox AND retry IS NOT NULL)
         )
         SELECT ${EXPENDABLE}`,
-  );
-  return false;
-}
+    );
+    return false as const;
+  },
+);

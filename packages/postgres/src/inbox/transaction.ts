@@ -169,7 +169,7 @@ export class Transaction implements InboxTransaction {
     const statement = (isDue: Statement): Statement => sql`
       INSERT INTO acklast.blockers (inbox, event_id, reason, payload, envelope, since, seen_at)
       SELECT ${this.inbox}::int2, ${message.id}::text, ${reason}::text,
-             ${payload && Buffer.from(payload)}::bytea, ${envelopeOf(message.delivery)}::text, now(), now()
+             ${payload && Buffer.from(payload)}::bytea, ${envelopeOf(message)}::text, now(), now()
       WHERE ${isDue}
       ON CONFLICT (inbox, event_id) DO UPDATE SET reason = excluded.reason, seen_at = now()`;
     this.write(() => ({ table: 'blockers', rows: 1, statement }));

@@ -1,11 +1,11 @@
 import type { Schema } from '../database/schema.js';
 import { inboxTables } from './001-inbox.js';
-import { roster } from './002-roster.js';
+import { fleet } from './002-fleet.js';
 import { eraseDiscarded } from './003-erase.js';
 export const INBOX_SCHEMA: Schema = [
   {
     name: 'inbox',
-    migrations: [inboxTables, roster, eraseDiscarded],
+    migrations: [inboxTables, fleet, eraseDiscarded],
     sequences: {
       inboxes_id_seq: 'SELECT max(id) FROM acklast.inboxes',
       pending_position_seq: 'SELECT max(position) FROM acklast.pending',

@@ -1,6 +1,6 @@
-import type { BatchResult, Blocked, Observation, Parked } from '@acklast/core';
+import type { BatchResult, Observation, Parked } from '@acklast/core';
+import { describeBlocked, safeMessage } from '@acklast/inbox/runtime';
 import { destination, type Logger, pino, stdTimeFunctions } from 'pino';
-import { safeMessage } from '../redact.js';
 
 const SUMMARY_MS = 10_000;
 const REPEAT_MS = 30_000;
@@ -19,10 +19,6 @@ export function createLogger(level: string): Logger {
     { level, formatters, timestamp: stdTimeFunctions.isoTime },
     destination({ sync: true }),
   );
-}
-
-export function describeBlocked({ message, reason }: Blocked): string {
-  return `event ${JSON.stringify(message.id)} blocks the events behind it: ${reason}`;
 }
 
 /** Turns observations into a log whose size depends on time, and not on traffic. */

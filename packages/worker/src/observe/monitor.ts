@@ -1,17 +1,14 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { describeError, type Observer, SettingsError, type Source } from '@acklast/core';
-import type { Database } from '@acklast/inbox/runtime';
-import { safeMessage } from '../redact.js';
+import { describeError, type Observer, SettingsError } from '@acklast/core';
+import { safeMessage } from '@acklast/inbox/runtime';
+import { processMetrics, type Watched } from '@acklast/metrics/runtime';
 import { type Address, urlOf } from '../settings/host.js';
-import { Health } from './health.js';
-import { Metrics } from './metrics.js';
 
 export interface Monitor {
   readonly url: string;
   readonly observe: Observer;
-  watch(source: Source): Source;
   close(): void;
 }
 
@@ -22,20 +19,15 @@ interface Reply {
 }
 
 /** Serves /healthz, /readyz and /metrics. */
-export async function startMonitor(
-  { host, port }: Address,
-  database: Database,
-  inbox: string,
-  stop: AbortSignal,
-): Promise<Monitor> {
-  const health = new Health(database, inbox, stop);
-  const metrics = new Metrics(database, inbox, health);
+export async function startMonitor({ host, port }: Address, watched: Watched): Promise<Monitor> {
+  const { registry, observe } = processMetrics(watched);
 
   async function answer(path: string | undefined): Promise<Reply> {
     if (path === '/healthz') return { status: 200, body: 'alive\n' };
-    if (path === '/metrics') return { status: 200, ...(await metrics.scrape()) };
+    if (path === '/metrics')
+      return { status: 200, type: registry.contentType, body: await registry.metrics() };
     if (path !== '/readyz') return { status: 404, body: 'try /healthz, /readyz or /metrics\n' };
-    const problem = health.problem();
+    const problem = watched.health.problem();
     return { status: problem ? 503 : 200, body: `${problem ?? 'ready'}\n` };
   }
 
@@ -56,14 +48,7 @@ export async function startMonitor(
 
   return {
     url: urlOf('http', { host, port: (server.address() as AddressInfo).port }),
-    observe(observation) {
-      health.observe(observation);
-      metrics.observe(observation);
-    },
-    watch: (source) => health.watch(source),
-    close() {
-      health.close();
-      server.close().closeAllConnections();
-    },
+    observe,
+    close: () => server.close().closeAllConnections(),
   };
 }

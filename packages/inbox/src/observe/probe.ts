@@ -1,4 +1,4 @@
-import { safeMessage } from '../redact.js';
+import { safeMessage } from './redact.js';
 
 /** A question put to a server again and again, one at a time, and what came of it last. */
 export class Probe<T> {

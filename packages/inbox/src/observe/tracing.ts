@@ -1,15 +1,16 @@
-import type { Delivery, Observation, Publisher, Source, Subscription } from '@acklast/core';
+import type { Delivery, Observation, Source, Subscription } from '@acklast/core';
 import {
+  type Attributes,
   type ProxyTracerProvider,
   propagation,
   ROOT_CONTEXT,
   type Span,
   SpanKind,
-  SpanStatusCode,
   trace,
 } from '@opentelemetry/api';
-import { safeMessage } from '../redact.js';
 import { forward } from './forward.js';
+import { safeMessage } from './redact.js';
+import { fail } from './spans.js';
 
 /** A span costs more than an event does. Events past this rate still pass their context on. */
 const DELIVERY_SPANS_PER_SECOND = 50;
@@ -19,16 +20,19 @@ const SAMPLED = /[13579bdf]$/;
 /** Makes spans around the ports. Until an SDK is registered, they are no-ops. */
 export class Tracing {
   readonly #tracer = trace.getTracer('acklast');
-  readonly #system: string;
+  readonly #system: string | undefined;
   readonly #name: string;
   /** Spans of unsettled deliveries, by position in the current subscription, oldest first. */
   #open: { readonly position: number; readonly span: Span }[] = [];
   #received = 0;
   #settled = 0;
   #batch: Span | undefined;
-  #allowance = { second: 0, left: DELIVERY_SPANS_PER_SECOND };
+  #allowance = { second: -1, left: 0 };
+  readonly #perSecond: number;
 
-  constructor(system: string, name: string) {
+  /** A user's handler has a span for each call, so its deliveries need none. */
+  constructor(system: string | undefined, name: string, { forDeliveries = true } = {}) {
+    this.#perSecond = forDeliveries ? DELIVERY_SPANS_PER_SECOND : 0;
     this.#system = system;
     this.#name = name;
   }
@@ -36,32 +40,8 @@ export class Tracing {
   source(source: Source): Source {
     return {
       description: source.description,
+      name: source.name,
       open: async (context) => this.#subscription(await source.open(context)),
-    };
-  }
-
-  publisher(publisher: Publisher, name: string): Publisher {
-    return {
-      description: publisher.description,
-      close: () => publisher.close(),
-      publish: async (messages) => {
-        const attributes = {
-          'messaging.operation.name': 'send',
-          'messaging.destination.name': name,
-          'messaging.batch.message_count': messages.length,
-        };
-        const span = this.#tracer.startSpan(`send ${name}`, {
-          kind: SpanKind.PRODUCER,
-          attributes,
-        });
-        try {
-          await publisher.publish(messages);
-          span.end();
-        } catch (error) {
-          fail(span, error);
-          throw error;
-        }
-      },
     };
   }
 
@@ -119,7 +99,7 @@ export class Tracing {
   #startDeliveries(deliveries: readonly Delivery[]): void {
     const second = Math.floor(performance.now() / 1000);
     if (second !== this.#allowance.second) {
-      this.#allowance = { second, left: DELIVERY_SPANS_PER_SECOND };
+      this.#allowance = { second, left: this.#perSecond };
     }
     for (let index = 0; index < deliveries.length && this.#allowance.left > 0; index++) {
       const carrier = deliveries[index]?.trace;
@@ -142,15 +122,11 @@ export class Tracing {
     this.#open = this.#open.filter(({ position }) => position >= this.#settled);
   }
 
-  #attributes(operation: string): Record<string, string> {
+  #attributes(operation: string): Attributes {
     return {
       'messaging.system': this.#system,
       'messaging.operation.name': operation,
       'messaging.destination.name': this.#name,
     };
   }
-}
-
-function fail(span: Span, error: unknown): void {
-  span.setStatus({ code: SpanStatusCode.ERROR, message: safeMessage(error) }).end();
 }

@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import { refuseUnknownOptions } from '@acklast/core';
+import { addToOutbox, findOutbox, hearCommits, type Query } from '@acklast/postgres';
+import { outboxMessage } from '../handler/publish.js';
+import { runInbox } from '../run.js';
+import { queryOf } from './client.js';
+import { relayTo } from './encode.js';
+import { untilDone } from './once.js';
+import { Service } from './service.js';
+import { checkService, SERVICE_OPTIONS } from './settings.js';
+import type { ServiceOptions, UserOutbox } from './types.js';
+
+/** Publishes from a service's own transactions. It does no I/O until `publish` or `run`. */
+export function createOutbox(options: ServiceOptions): UserOutbox {
+  refuseUnknownOptions('createOutbox', options, SERVICE_OPTIONS);
+  checkService('createOutbox', options);
+  const { name, pool, publisher } = options;
+  const service = new Service(options);
+  const { database, observe } = service;
+  const { schemaName } = database;
+
+  const onPool: Query = (text, values) =>
+    database.withConnection(
+      async ({ query }) => (await query<Record<string, unknown>>(text, values)).rows,
+    );
+  // Callers may hold all of the pool, so an outbox that exists is found through their client.
+  const find = untilDone(async (query: Query) => {
+    const known = await findOutbox(query, schemaName, name);
+    return known ?? service.prepare().then(() => findOutbox(onPool, schemaName, name));
+  });
+
+  const publish: UserOutbox['publish'] = async (client, value, given = {}) => {
+    const query = queryOf(client);
+    const message = outboxMessage(randomUUID(), value, given, undefined);
+    await addToOutbox(query, schemaName, (await find(query)) as string, message);
+    return message.id;
+  };
+
+  return service.expose({ publish }, { source: undefined, publisher }, async (controls) => {
+    await find(onPool).catch(() => undefined);
+    await runInbox({
+      ...controls,
+      database,
+      name,
+      feeds: [],
+      defaultGroup: name,
+      ordered: false,
+      publisherFor: relayTo(options, observe),
+      tasks: [(stop, _, due) => hearCommits(pool, name, due.outbox, stop)],
+    });
+  });
+}

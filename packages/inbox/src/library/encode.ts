@@ -1,0 +1,77 @@
+import {
+  type Observer,
+  type OutgoingMessage,
+  PartlyConfirmedError,
+  type Publisher,
+  parseJson,
+  type Route,
+  UnsendableError,
+} from '@acklast/core';
+import { tracedPublisher } from '../observe/spans.js';
+import { isAboutTheValue, TRIES_WITHOUT_PROMISE } from './hooks.js';
+import type { ServiceOptions } from './types.js';
+
+type Encode = NonNullable<ServiceOptions['encode']>;
+
+/** The relay's `publisherFor`, for a library's inbox or outbox. */
+export function relayTo(
+  { publisher, encode }: ServiceOptions,
+  observe: Observer,
+): () => Publisher | undefined {
+  const traced = publisher && tracedPublisher(publisher);
+  const relayed = traced && encode ? encoding(traced, encode, { to: publisher?.name }) : traced;
+  let isSilent = relayed !== undefined;
+  return () => {
+    const message = 'published messages wait in the outbox until a process with a publisher runs';
+    if (!isSilent) observe({ type: 'warning', message });
+    isSilent = true;
+    return relayed;
+  };
+}
+
+/** Encodes when it sends, so that a registry that is down fails no transaction. */
+function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher {
+  const { description, at } = publisher;
+  /** How often each message has made `encode` throw with no promise. */
+  const throws = new Map<string | undefined, number>();
+
+  async function encoded(
+    message: OutgoingMessage,
+    all: readonly OutgoingMessage[],
+  ): Promise<OutgoingMessage> {
+    const { id, key, headers = {} } = message;
+    let hasReturned = false;
+    try {
+      const result = encode(parseJson(message.payload as string).json, { ...route, key, headers });
+      hasReturned = true;
+      const payload = await result;
+      if (payload !== null && !(payload instanceof Uint8Array))
+        throw new TypeError('encode must return bytes, or null');
+      return { ...message, payload } as OutgoingMessage;
+    } catch (error) {
+      if (!hasReturned) throws.set(id, (throws.get(id) ?? 0) + 1);
+      const isLasting = isAboutTheValue(error) || (throws.get(id) ?? 0) >= TRIES_WITHOUT_PROMISE;
+      throw isLasting ? new UnsendableError(error, all) : error;
+    }
+  }
+
+  async function publish(messages: readonly OutgoingMessage[]): Promise<void> {
+    const originals = new Map<OutgoingMessage, OutgoingMessage>();
+    for (const message of messages) originals.set(await encoded(message, messages), message);
+    await publisher.publish([...originals.keys()]).catch((error: unknown) => {
+      if (!(error instanceof PartlyConfirmedError)) throw error;
+      throw Object.assign(error, {
+        unconfirmed: error.unconfirmed.map((each) => originals.get(each)),
+      });
+    });
+    // Those that were parked are never seen again.
+    if (throws.size > 10_000) throws.clear();
+  }
+
+  return {
+    description,
+    publish,
+    at: at && ((other) => encoding(at(other), encode, { ...route, ...other })),
+    close: () => publisher.close(),
+  };
+}

@@ -1,0 +1,92 @@
+import type { Blocked, Observation, Role, Source } from '@acklast/core';
+import { forward } from './forward.js';
+import { Probe } from './probe.js';
+import { safeMessage } from './redact.js';
+
+/** Long enough for a slow commit or a failover between hosts, and well within the promised 15 s. */
+export const PATIENCE_MS = 8000;
+const PROBE_MS = 2000;
+
+export function describeBlocked({ message, reason }: Blocked): string {
+  return `event ${JSON.stringify(message.id)} blocks the events behind it: ${reason}`;
+}
+
+/** Knows whether one source's messages could be settled now, and if not, why. */
+export class SourceHealth {
+  /** The source, with its subscriptions watched. */
+  readonly source: Source;
+  /** The backlog of the open subscription, if there is one. */
+  lag: Probe<number> | undefined;
+  blocked: Blocked | undefined;
+  /** A standby is ready all the same. */
+  role: Role = 'active';
+  readonly #slowMs: number;
+  #notConsuming = 'broker: connecting';
+  /** When the first try at the batch in hand began. */
+  #settlingSince: number | undefined;
+  #lastFault: string | undefined;
+
+  /** `slowMs` is how long its handler may rightly take. */
+  constructor(source: Source, slowMs: number) {
+    this.#slowMs = slowMs;
+    this.source = {
+      description: source.description,
+      name: source.name,
+      open: async (context) => {
+        const subscription = await source.open(context);
+        const lag = new Probe(() => subscription.backlog());
+        this.lag = lag;
+        // An idle worker would not otherwise notice a broker that has gone silent.
+        const timer = setInterval(() => void lag.refresh(), PROBE_MS).unref();
+        const close = (): Promise<void> => {
+          clearInterval(timer);
+          this.#forgetSubscription();
+          return subscription.close();
+        };
+        return { ...forward(subscription), close };
+      },
+    };
+  }
+
+  problem(): string | undefined {
+    if (!this.lag) return this.#notConsuming;
+    const broker = this.lag.trouble(PATIENCE_MS);
+    return (
+      this.#stuck() ??
+      (this.blocked && describeBlocked(this.blocked)) ??
+      (broker && `broker: ${broker}`)
+    );
+  }
+
+  observe(observation: Observation): void {
+    if (observation.type === 'settling') this.#settlingSince ??= performance.now();
+    else if (observation.type === 'role') this.role = observation.role;
+    else if (observation.type === 'settled') {
+      this.blocked = observation.batch.blocked;
+      this.#settlingSince = undefined;
+      this.#lastFault = undefined;
+      // Under load the broker's answer to a probe may queue behind its deliveries.
+      if (observation.batch.count > 0) this.lag?.heard();
+    } else if (observation.type === 'fault') {
+      const error = safeMessage(observation.error);
+      if (this.#settlingSince !== undefined) this.#lastFault = error;
+      if (!this.lag) this.#notConsuming = `${observation.part}: ${error}`;
+    }
+  }
+
+  #forgetSubscription(): void {
+    this.lag = undefined;
+    this.blocked = undefined;
+    this.role = 'active';
+    this.#settlingSince = undefined;
+    this.#lastFault = undefined;
+    this.#notConsuming = 'broker: the subscription was lost';
+  }
+
+  #stuck(): string | undefined {
+    const waitedMs = performance.now() - (this.#settlingSince ?? Infinity);
+    if (waitedMs < PATIENCE_MS + this.#slowMs) return undefined;
+    const cause = this.#lastFault ?? 'it may be waiting for a lock';
+    return `database: no transaction has committed for ${Math.round(waitedMs / 1000)} s: ${cause}`;
+  }
+}

@@ -1,0 +1,107 @@
+// Spans around what a user's code does. Until an SDK is registered, they are no-ops.
+import type { Message, Publisher, TraceContext } from '@acklast/core';
+import {
+  context,
+  propagation,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+import { safeMessage } from './redact.js';
+
+const tracer = trace.getTracer('acklast');
+const MAX_LINKS = 128;
+
+export function fail(span: Span, error: unknown): void {
+  span.setStatus({ code: SpanStatusCode.ERROR, message: safeMessage(error) }).end();
+}
+
+export function activeTrace(): TraceContext | undefined {
+  const carrier: Partial<TraceContext> = {};
+  propagation.inject(context.active(), carrier);
+  const { traceparent, tracestate } = carrier;
+  return traceparent ? { traceparent, tracestate } : undefined;
+}
+
+/**
+ * Runs a handler's call with its span active. That is a child of the caller's span, or of its one
+ * message's producer; with several messages it links to theirs. `call` returns what failed, if anything.
+ */
+export function inHandlerSpan<Failure extends { readonly error: unknown } | undefined>(
+  inbox: string,
+  messages: readonly Message[],
+  call: () => Promise<Failure>,
+): Promise<Failure> {
+  const producerOf = ({ delivery }: Message) =>
+    propagation.extract(ROOT_CONTEXT, delivery.trace ?? {});
+  const only = messages.length === 1 ? messages[0] : undefined;
+  const parent =
+    only?.caller && !only.delivery.trace
+      ? context.active()
+      : only
+        ? producerOf(only)
+        : ROOT_CONTEXT;
+  const linked = only
+    ? []
+    : messages.slice(0, MAX_LINKS).flatMap((each) => trace.getSpanContext(producerOf(each)) ?? []);
+  const attributes = {
+    'messaging.operation.name': 'process',
+    'messaging.destination.name': messages[0]?.source,
+    'messaging.consumer.group.name': inbox,
+    ...(only
+      ? { 'messaging.message.id': only.id }
+      : { 'messaging.batch.message_count': messages.length }),
+  };
+  const options = {
+    kind: SpanKind.CONSUMER,
+    attributes,
+    links: linked.map((each) => ({ context: each })),
+  };
+  return tracer.startActiveSpan(
+    `process ${messages[0]?.source ?? inbox}`,
+    options,
+    parent,
+    async (span) => {
+      const failure = await call().catch((error: unknown) => {
+        fail(span, error);
+        throw error;
+      });
+      if (failure) fail(span, failure.error);
+      else span.end();
+      return failure;
+    },
+  );
+}
+
+export function tracedPublisher(
+  publisher: Publisher,
+  name = publisher.name ?? publisher.description,
+): Publisher {
+  const at = publisher.at?.bind(publisher);
+  return {
+    description: publisher.description,
+    at: at && ((route) => tracedPublisher(at(route))),
+    close: () => publisher.close(),
+    async publish(messages) {
+      const attributes = {
+        'messaging.operation.name': 'send',
+        'messaging.destination.name': name,
+        'messaging.batch.message_count': messages.length,
+      };
+      const span = tracer.startSpan(
+        `send ${name}`,
+        { kind: SpanKind.PRODUCER, attributes },
+        ROOT_CONTEXT,
+      );
+      try {
+        await publisher.publish(messages);
+        span.end();
+      } catch (error) {
+        fail(span, error);
+        throw error;
+      }
+    },
+  };
+}

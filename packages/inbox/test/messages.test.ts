@@ -1,0 +1,190 @@
+import { waitFor } from '@acklast/servers';
+import { testBroker } from '@acklast/testing';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { InvalidMessageError } from '../src/index.js';
+import { retryParked, useDatabase } from './support.js';
+
+const setUp = useDatabase();
+const UNTIL_IDLE = { untilIdle: true };
+
+test.for(['direct', 'store-first'])(
+  'in %s mode, a message keeps its metadata through retries and parking',
+  async (mode) => {
+    const { inbox, parked, database, events } = await setUp();
+    const [orders, refunds] = [testBroker('orders'), testBroker('refunds')];
+    const seen = [];
+    const made = inbox({
+      mode,
+      source: [orders.source, refunds.source],
+      schema: z.object({}),
+      id: (_, meta) => meta.headers.ce_id,
+      key: (_, meta) => meta.key,
+      handle(_, tx) {
+        if (tx.eventId === 'r' && seen.push(tx.meta) < 3) throw new Error('not yet');
+      },
+    });
+    const sent = { key: 'k', headers: { ce_id: 'r' }, messageId: 'm' };
+    orders.deliver({}, { headers: { ce_id: 'o' } });
+    refunds.deliver({}, sent);
+    await made.run(UNTIL_IDLE);
+    await retryParked(
+      database,
+      (await parked()).map(({ id }) => Number(id)),
+    );
+    await made.run(UNTIL_IDLE);
+    expect(seen[0]).toMatchObject({ ...sent, source: 'refunds', timestamp: expect.any(Number) });
+    expect(seen).toEqual(Array(3).fill(seen[0]));
+    expect((await events()).map((row) => row.event_id)).toEqual(['o', 'r']);
+  },
+);
+
+test.for([
+  [undefined, ['no handler takes the type "constructor"', 'the message has no type', /^cents/]],
+  ['ignore', ['the message has no type', /^cents/]],
+] as const)(
+  'each type has its own schema and handler, and with otherTypes %s',
+  async ([otherTypes, details]) => {
+    const { inbox, parked, events } = await setUp();
+    const broker = testBroker();
+    const seen = [];
+    const made = inbox({
+      ...{ source: broker.source, schema: undefined, handle: undefined, otherTypes },
+      schemas: {
+        placed: z.object({ id: z.string() }),
+        paid: z.object({ id: z.string(), cents: z.number() }),
+      },
+      handlers: {
+        placed: (order) => seen.push(['placed', order]),
+        paid: (payment) => seen.push(['paid', payment]),
+      },
+    });
+    const values = [
+      { type: 'placed', cents: 1 },
+      { type: 'constructor' },
+      { type: 'paid', cents: 2 },
+      {},
+      { type: 'paid' },
+    ];
+    for (const [n, value] of values.entries()) broker.deliver({ id: `m${n}`, ...value });
+    await made.run(UNTIL_IDLE);
+    expect(seen).toEqual([
+      ['placed', { id: 'm0' }],
+      ['paid', { id: 'm2', cents: 2 }],
+    ]);
+    expect((await parked()).map(({ detail }) => detail)).toEqual(
+      details.map((each) => expect.stringMatching(each)),
+    );
+    expect(await events()).toHaveLength(2);
+    const other = await made.receive({ id: 'x', type: 'other' }).catch((error) => error.name);
+    expect(other).toEqual(otherTypes ? { status: 'ignored' } : 'InvalidMessageError');
+  },
+);
+
+test('decode gets bytes and tombstones, waits out a passing failure, and parks what is bad', async () => {
+  const { inbox, parked } = await setUp();
+  const broker = testBroker();
+  const seen = [];
+  let outages = 9;
+  const made = inbox({
+    source: broker.source,
+    retry: { maxTries: 20, firstDelayMs: 1, maxDelayMs: 1 },
+    decode(bytes) {
+      if (bytes?.[0] === 2) throw new Error('truncated');
+      if (bytes?.[0] === 3)
+        return Promise.reject(new InvalidMessageError('invalid', 'no such schema'));
+      return bytes && outages-- > 0 ? Promise.reject(new Error('down')) : (bytes?.[0] ?? null);
+    },
+    schema: z.number().nullable(),
+    id: (_, meta) => meta.position,
+    handle: (value) => void seen.push(value),
+  });
+  for (const value of [Uint8Array.of(255), Uint8Array.of(2), Uint8Array.of(3), null])
+    broker.deliver(value);
+  await made.run(UNTIL_IDLE);
+  expect(seen).toEqual([255, null]);
+  expect((await parked()).map((row) => [row.event_id, row.detail])).toEqual([
+    ['1', 'decode failed: truncated'],
+    ['2', 'no such schema'],
+  ]);
+});
+
+test.for(['handle', 'handleBatch'])(
+  '%s can park, wait at no cost, or refuse and still publish',
+  async (kind) => {
+    const { inbox, write, effects, parked, events, observed } = await setUp();
+    const broker = testBroker();
+    let waits = 0;
+    async function decide(message, tx, ...which) {
+      await write(message, tx);
+      tx.publish(`${message.id} done`);
+      if (message.id === 'park') tx.park(...which, 'needs a person');
+      if (message.id === 'wait' && waits++ < 5) tx.retryAfter(...which, 1);
+      if (message.id === 'refuse')
+        tx.refuse(...which, 'no', undefined, { publish: 'declined', to: 'declines' });
+    }
+    const handlers = {
+      handle: decide,
+      async handleBatch(batch, tx) {
+        for (const message of batch) await decide(message, tx, message);
+        expect(tx.metaOf(batch[0]).source).toBe('test');
+      },
+    };
+    const ids = ['first', 'park', 'refuse', 'wait', 'behind'];
+    for (const id of [...ids, 'refuse']) broker.deliver({ id });
+    const { source, publisher } = broker;
+    await inbox({ source, publisher, key: () => 'k', [kind]: handlers[kind] }).run(UNTIL_IDLE);
+    expect(await effects()).toEqual(['first', 'wait', 'behind']);
+    expect(broker.published.map(({ value }) => value).sort()).toEqual([
+      'behind done',
+      'declined',
+      'first done',
+      'wait done',
+    ]);
+    expect(await parked()).toMatchObject([{ event_id: 'park', detail: 'needs a person' }]);
+    expect(await events()).toContainEqual(
+      expect.objectContaining({ event_id: 'refuse', reason: 'no' }),
+    );
+    expect(observed.filter(({ type }) => type === 'warning')).toEqual([]);
+  },
+);
+
+test("receive returns the handler's value or choice, and takes headers", async () => {
+  const { inbox, pending } = await setUp();
+  const made = inbox({
+    handle({ id }, tx) {
+      if (id === 'park') tx.park('why');
+      if (id === 'wait') tx.retryAfter(3_600_000);
+      return new Map([[id, tx.meta.headers.a]]);
+    },
+  });
+  expect(await made.receive({ id: 'm' }, { headers: { a: 'b' } })).toEqual({
+    status: 'applied',
+    value: new Map([['m', 'b']]),
+  });
+  expect(await made.receive({ id: 'park' })).toEqual({ status: 'parked', detail: 'why' });
+  expect(await made.receive({ id: 'wait' })).toEqual({ status: 'received' });
+  const [{ run_at, tries }] = await pending();
+  expect([Math.round((run_at - Date.now()) / 600_000), tries]).toEqual([6, 0]);
+});
+
+test('by default, a message is still being tried after an hour', async () => {
+  const { inbox, pending, select, state } = await setUp();
+  const broker = testBroker();
+  broker.deliver({ id: 'm' });
+  void inbox({
+    source: broker.source,
+    retry: undefined,
+    handle: () => Promise.reject(new Error('down')),
+  }).run();
+  for (let waitedMs = 0, tries = 1; waitedMs < 3_700_000; tries++) {
+    await waitFor(async () => (await state()) === 'PARKED' || (await pending())[0]?.tries >= tries);
+    const [stored] = await pending();
+    expect(stored, `parked after ${waitedMs} ms`).toBeDefined();
+    waitedMs += Math.max(stored.run_at - Date.now(), 0);
+    await select(
+      'UPDATE acklast.pending SET run_at = now() WHERE position = $1 AND NOT processing',
+      [stored.position],
+    );
+  }
+});

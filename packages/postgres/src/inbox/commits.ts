@@ -1,0 +1,74 @@
+import { Backoff, Wakeup, withSignal } from '@acklast/core';
+import pg from 'pg';
+import { systemClock as clock } from '../clock.js';
+import type { AnyPool } from '../database/port.js';
+
+/** A commit beside the one that notified sends nothing, and ends at about the same time. */
+const ECHOES_MS = [8, 40];
+const CONNECT_MS = 10_000;
+
+/**
+ * Hears of commits to a pool's outboxes, on one connection of its own. It only makes relays prompt:
+ * while it is cut off, or behind a pooler, they find their messages by polling.
+ */
+class Listener {
+  readonly hearers = new Set<(name: string) => void>();
+  readonly closed = new AbortController();
+
+  async run(pool: AnyPool): Promise<void> {
+    const { signal } = this.closed;
+    const settings =
+      'maybeOne' in pool ? { connectionString: pool.configuration.connectionUri } : pool.options;
+    const backoff = new Backoff(clock);
+    while (!signal.aborted) {
+      // A pool hides its password from a spread.
+      const { password } = settings as pg.ClientConfig;
+      const client = new pg.Client({
+        ...settings,
+        password,
+        keepAlive: true,
+        connectionTimeoutMillis: CONNECT_MS,
+      });
+      const lost = new AbortController();
+      client.on('error', () => lost.abort());
+      client.on('notification', ({ payload = '' }) => {
+        backoff.reset();
+        for (const hear of this.hearers) hear(payload);
+      });
+      client
+        .connect()
+        .then(() => client.query('LISTEN acklast_outbox'))
+        .catch(() => lost.abort());
+      await withSignal([signal, lost.signal], (over) => new Wakeup().wait(over));
+      client.end().catch(() => undefined);
+      await backoff.wait(signal);
+    }
+  }
+}
+
+const listeners = new WeakMap<AnyPool, Listener>();
+
+/** Notifies `committed` after each commit that has published to this outbox, until `stop` aborts. */
+export async function hearCommits(
+  pool: AnyPool,
+  name: string,
+  committed: Wakeup,
+  stop: AbortSignal,
+): Promise<void> {
+  const listener = listeners.get(pool) ?? new Listener();
+  if (listener.hearers.size === 0) void listener.run(pool).catch(() => undefined);
+  listeners.set(pool, listener);
+  const echoes = ECHOES_MS.map((ms) => setTimeout(() => committed.notify(), ms));
+  function hear(heard: string): void {
+    if (heard !== name) return;
+    committed.notify();
+    for (const echo of echoes) echo.refresh();
+  }
+  listener.hearers.add(hear);
+  await new Wakeup().wait(stop);
+  echoes.forEach(clearTimeout);
+  listener.hearers.delete(hear);
+  if (listener.hearers.size > 0) return;
+  listeners.delete(pool);
+  listener.closed.abort();
+}

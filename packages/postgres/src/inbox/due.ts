@@ -1,0 +1,27 @@
+import { gathering } from '../database/gather.js';
+import type { Database } from '../database/port.js';
+import { rows } from '../database/session.js';
+import { sql, texts } from '../database/sql.js';
+
+/** The kinds of work that an inbox has waiting in the database. */
+export interface Due {
+  readonly outbox: boolean;
+  /** Stored messages that are due, or whose lease has run out. */
+  readonly stored: boolean;
+  readonly retries: boolean;
+}
+
+// Written as minimums so that the planner always walks an index.
+const dueInAll = gathering((database, names: readonly string[]) =>
+  rows<Due & { name: string }>(
+    database,
+    sql`SELECT name, (SELECT min(id) FROM acklast.outbox WHERE inbox = i.id) IS NOT NULL AS outbox,
+          (SELECT min(run_at) FROM acklast.pending WHERE inbox = i.id AND NOT waiting) <= now() IS TRUE AS stored,
+          (SELECT min(id) FROM acklast.rejections WHERE inbox = i.id AND retry IS NOT NULL) IS NOT NULL AS retries
+        FROM acklast.inboxes i WHERE name = ANY (${texts(names)})`,
+  ),
+);
+
+export async function dueIn(database: Database, name: string): Promise<Due | undefined> {
+  return (await dueInAll(database, name)).find((row) => row.name === name);
+}

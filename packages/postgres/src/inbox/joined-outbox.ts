@@ -1,0 +1,67 @@
+// The outbox as a caller's transaction writes to it. Any ORM can send these: all values are text.
+import type { OutboxMessage } from '@acklast/core';
+import { inSchema } from '../database/schema.js';
+import { type Statement, sql } from '../database/sql.js';
+import { INBOX_SCHEMA } from '../migrations/inbox-schema.js';
+import { headOf } from './outbox-rows.js';
+
+export type Query = (
+  text: string,
+  values: readonly string[],
+) => Promise<readonly Record<string, unknown>[]>;
+
+async function ask(
+  query: Query,
+  schemaName: string | undefined,
+  statement: Statement,
+): Promise<string | undefined> {
+  const values: string[] = [];
+  const [row] = await query(inSchema(statement.render(values), schemaName), values);
+  return (row?.answer ?? undefined) as string | undefined;
+}
+
+/** The outbox's number, if the schema is up to date and has it. No statement of this can fail a transaction. */
+export async function findOutbox(
+  query: Query,
+  schemaName: string | undefined,
+  name: string,
+): Promise<string | undefined> {
+  if (
+    !(await ask(query, schemaName, sql`SELECT to_regclass('acklast.migrations')::text AS answer`))
+  )
+    return undefined;
+  const latest = INBOX_SCHEMA[0]?.migrations.at(-1)?.name;
+  return ask(
+    query,
+    schemaName,
+    sql`
+    SELECT id::text AS answer FROM acklast.inboxes
+    WHERE name = ${name}::text AND EXISTS (SELECT FROM acklast.migrations WHERE name = ${latest}::text)`,
+  );
+}
+
+/** The commit then waits for the disk, since a message must not outlive the work that it tells of. */
+export async function addToOutbox(
+  query: Query,
+  schemaName: string | undefined,
+  outbox: string,
+  message: OutboxMessage,
+): Promise<void> {
+  const { key, route = '', payload } = message;
+  // The key is hashed as JSON, since it may hold NUL.
+  const noteKey =
+    key === undefined
+      ? sql`''`
+      : sql`set_config('outbox.keys', (
+    coalesce(nullif(current_setting('outbox.keys', true), '')::int8, 0) | (1::int8 << (hashtext(${JSON.stringify(key)}::text) & 63))
+  )::text, true)`;
+  await ask(
+    query,
+    schemaName,
+    sql`
+    INSERT INTO acklast.outbox (inbox, messages, route, heads, payloads, is_joined)
+    VALUES (${outbox}::text::int2, 1, ${route}::text, ${JSON.stringify([headOf(message)])}::text, ${payload}::text, true)
+    RETURNING ${noteKey} ||
+      set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true) AS answer`,
+  );
+}

@@ -1,0 +1,59 @@
+import type { Migration } from '../database/schema.js';
+
+export const fleet: Migration = {
+  name: 'inbox/002-fleet',
+  olderCodeRuns: false,
+  sql: `
+ALTER TABLE acklast.migrations ADD IF NOT EXISTS older_code_runs boolean;
+
+-- What the workers of one database know of each other. A name can be longer than an index entry may
+-- be, so its digest is the key.
+
+-- Which worker is the active one on a source, and which inbox reads it.
+CREATE TABLE acklast.leases (
+  digest bytea PRIMARY KEY,
+  name text NOT NULL,
+  holder text NOT NULL,
+  expires_at timestamptz NOT NULL
+) WITH (fillfactor = 20);
+
+-- What an adapter must still know when its broker has forgotten, such as where a group began.
+CREATE TABLE acklast.notes (
+  digest bytea PRIMARY KEY,
+  name text NOT NULL,
+  note text NOT NULL
+);
+
+-- \`route\` is JSON, or empty for the publisher's own destination. A head may end with headers.
+-- A joined row was written in a caller's transaction, at any time before its commit.
+ALTER TABLE acklast.outbox ADD route text COLLATE "C" NOT NULL DEFAULT '',
+  ADD is_joined boolean NOT NULL DEFAULT false;
+CREATE INDEX outbox_by_route ON acklast.outbox (inbox, route, id);
+
+-- Gives a joined row its place when its transaction commits, so that a key's order is that of the
+-- commits. \`outbox.keys\` has a bit for each key's hash, and all are locked at once, in order.
+CREATE FUNCTION acklast.place_in_outbox() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $body$
+DECLARE keys int8 := nullif(current_setting('outbox.keys', true), '');
+BEGIN
+  IF keys IS NOT NULL THEN
+    PERFORM pg_advisory_xact_lock(hashtext('outbox.keys'), n) FROM generate_series(0, 63) n WHERE keys >> n & 1 = 1;
+    PERFORM set_config('outbox.keys', '', true);
+  END IF;
+  UPDATE acklast.outbox SET id = DEFAULT WHERE ctid = NEW.ctid;
+  -- Commits that notify wait for each other, so only one at a time does. A relay looks again soon after.
+  IF pg_try_advisory_xact_lock(hashtext('acklast.notify'), NEW.inbox) THEN
+    PERFORM pg_notify('acklast_outbox', name) FROM acklast.inboxes WHERE id = NEW.inbox;
+  END IF;
+  RETURN NULL;
+END $body$;
+CREATE CONSTRAINT TRIGGER place AFTER INSERT ON acklast.outbox INITIALLY DEFERRED
+  FOR EACH ROW WHEN (NEW.is_joined) EXECUTE FUNCTION acklast.place_in_outbox();
+
+CREATE TABLE acklast.route_faults (
+  inbox smallint NOT NULL,
+  route text COLLATE "C" NOT NULL,
+  error text NOT NULL,
+  since timestamptz NOT NULL DEFAULT now(),
+  PRIMARY KEY (inbox, route)
+);`,
+};
