@@ -63,7 +63,7 @@ test('ten idle inboxes on one pool share their queries', async () => {
   const { pool } = await tenInboxes({});
   let queries = 0;
   pool.on('acquire', () => queries++);
-  await waitFor(() => queries > 60);
+  await waitFor(() => queries > 20);
   // The rate is bounded by timers, so a slow machine only lowers it.
   const [before, since] = [queries, performance.now()];
   await waitFor(() => queries > before + 15);

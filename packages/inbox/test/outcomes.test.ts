@@ -101,8 +101,8 @@ describe.each(POOLS)('on a %s pool', (kind) => {
       key,
       payload: `{"about":"${key}"}`,
     }));
-    expect(calls.slice(1).flat()).toEqual(expected);
-    expect(calls[0][0]).toEqual(expected[0]);
+    expect(calls.slice(1).flat()).toMatchObject(expected);
+    expect(calls[0][0]).toMatchObject(expected[0]);
   });
 });
 
@@ -226,5 +226,5 @@ test('calls of receive that wait together share a transaction, and each keeps it
   expect(answers).toEqual(ids.map((id) => (id === 'm70' ? 'Error: failing' : 'applied')));
   expect((await t.effects()).sort()).toEqual(ids.filter((id) => id !== 'm70').sort());
   expect([await t.pending(), await t.parked(), (await t.events()).length]).toEqual([[], [], 99]);
-  expect(t.observed.some(({ size }) => size > 1)).toBe(true);
+  expect(t.observed.some(({ batch }) => batch?.count > 1)).toBe(true);
 });

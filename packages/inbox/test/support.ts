@@ -89,7 +89,7 @@ export function useDatabase(serverUrl = () => undefined) {
     // No unique key, so that a repeated effect shows.
     await select(`CREATE TABLE ${name} (n serial, id text)`);
     const insert = `INSERT INTO ${name} (id) VALUES ($1)`;
-    const write = (message, tx) => tx.query(insert, [message.id]);
+    const write = async (message, tx) => void (await tx.query(insert, [message.id]));
 
     function inbox(options = {}) {
       const made = createInbox({

@@ -47,7 +47,7 @@ function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher
       const payload = await result;
       if (payload !== null && !(payload instanceof Uint8Array))
         throw new TypeError('encode must return bytes, or null');
-      return { ...message, payload } as OutgoingMessage;
+      return { ...message, payload };
     } catch (error) {
       if (!hasReturned) throws.set(id, (throws.get(id) ?? 0) + 1);
       const isLasting = isAboutTheValue(error) || (throws.get(id) ?? 0) >= TRIES_WITHOUT_PROMISE;
