@@ -51,9 +51,7 @@ describe('order keys', () => {
     const calls = [];
     async function run(batch) {
       calls.push(batch.map(({ id }) => id).join());
-      return new Map(
-        batch.filter(({ id }) => id === 'b1').map((each) => [each, { kind: 'refused' }]),
-      );
+      return batch[0].id === 'b1' ? new Map([[batch[0], { kind: 'refused' }]]) : APPLIED;
     }
     const results = await handling('a').allAtOnce(messagesOf('a1', 'b1', 'b2'), run);
     expect([kindsOf(results), calls]).toEqual([

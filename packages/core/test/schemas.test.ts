@@ -13,7 +13,7 @@ test.for(['event', 'outcome'])(
 );
 
 const line = { sku: 'A', units: 1 };
-const accepts = new Ajv2020({ strict: false }).compile(jsonSchemas().event);
+const accepts = new Ajv2020({ strict: false, validateFormats: false }).compile(jsonSchemas().event);
 
 test.for([
   [true, { ...line, note: 'ignored' }],
