@@ -75,6 +75,16 @@ async function webhook({ env, select, until }: Context): Promise<string> {
   return 'four posts were answered applied, duplicate, conflict and refused';
 }
 
+async function prisma(context: Context): Promise<string> {
+  const { AMQP_URL: url, SOURCE: name } = context.env;
+  const order = { id: 'o-1', customer: 'c-1', lines: [{ sku: 'mug', cents: 900 }] };
+  await feed(context, amqpPublisher({ url, name }), [order, order]);
+  assert.deepEqual(await context.select('SELECT order_id, sku FROM shop_order_lines'), [
+    ['o-1', 'mug'],
+  ]);
+  return 'an order sent twice was saved once, with its lines';
+}
+
 async function drizzle(context: Context): Promise<string> {
   const { AMQP_URL: url, SOURCE: name } = context.env;
   const order = { id: 'o-1', customer: 'c-1', totalCents: 4200 };
@@ -83,7 +93,8 @@ async function drizzle(context: Context): Promise<string> {
   return 'an order sent twice was saved once';
 }
 
-async function kysely(context: Context): Promise<string> {
+/** For the examples that book shipments. */
+async function shipments(context: Context): Promise<string> {
   const { NATS_URL: url, SOURCE: name } = context.env;
   const shipment = { id: 's-1', order: 'o-1', carrier: 'post' };
   await feed(context, natsPublisher({ url, name }), [shipment, shipment]);
@@ -112,4 +123,14 @@ async function checkout({ output, select }: Context): Promise<string> {
 }
 
 /** By example. Each drives the running program, asserts on its results, and says what it saw. */
-export const checks = { payments, batch, webhook, drizzle, kysely, checkout };
+export const checks = {
+  payments,
+  batch,
+  webhook,
+  prisma,
+  drizzle,
+  kysely: shipments,
+  knex: shipments,
+  typeorm: shipments,
+  checkout,
+};

@@ -1,5 +1,5 @@
 // Saves each order from a RabbitMQ queue once, through Drizzle.
-import { createInbox } from 'acklast';
+import { createInbox, joinPool } from 'acklast';
 import { amqpSource } from 'acklast/amqp';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { integer, pgTable, text } from 'drizzle-orm/pg-core';
@@ -9,6 +9,7 @@ import { z } from 'zod';
 const { DATABASE_URL, AMQP_URL: url = '', SOURCE = 'orders' } = process.env;
 const pool = new pg.Pool({ connectionString: DATABASE_URL });
 const orders = pgTable('orders', { customer: text(), totalCents: integer('total_cents') });
+const db = drizzle({ client: joinPool(pool) });
 
 const inbox = createInbox({
   name: 'orders',
@@ -16,8 +17,7 @@ const inbox = createInbox({
   source: amqpSource({ url, name: SOURCE }),
   schema: z.object({ id: z.string(), customer: z.string(), totalCents: z.number().int() }),
   id: (order) => order.id,
-  async handle({ customer, totalCents }, tx) {
-    const db = drizzle({ client: tx.client });
+  async handle({ customer, totalCents }) {
     await db.insert(orders).values({ customer, totalCents });
   },
 });

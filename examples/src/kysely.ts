@@ -1,5 +1,5 @@
 // Books each shipment from JetStream once, through Kysely, in store-first mode.
-import { createInbox } from 'acklast';
+import { createInbox, joinPool } from 'acklast';
 import { natsSource } from 'acklast/nats';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
@@ -11,6 +11,7 @@ interface Tables {
 
 const { DATABASE_URL, NATS_URL: url = '', SOURCE = 'shipments' } = process.env;
 const pool = new pg.Pool({ connectionString: DATABASE_URL });
+const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: joinPool(pool) }) });
 
 const inbox = createInbox({
   name: 'shipments',
@@ -19,9 +20,7 @@ const inbox = createInbox({
   mode: 'store-first',
   schema: z.object({ id: z.string(), order: z.string(), carrier: z.string() }),
   id: (shipment) => shipment.id,
-  async handle({ order, carrier }, tx) {
-    const lender = { connect: async () => tx.client, end: async () => {}, options: {} };
-    const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: lender }) });
+  async handle({ order, carrier }) {
     await db.insertInto('shipments').values({ order_id: order, carrier }).execute();
   },
 });

@@ -2,20 +2,9 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import { databaseOf, INBOX_SCHEMA, migrate } from '@acklast/postgres';
 import {
   createDatabase,
@@ -29,24 +18,7 @@ import {
 } from '@acklast/servers';
 import pg from 'pg';
 import { type Context, checks } from './checks.js';
-
-const examples = fileURLToPath(new URL('..', import.meta.url));
-const root = join(examples, '..');
-
-/** The repository is not installed in itself, so the examples run in a folder that has it. */
-function createProject(): string {
-  const project = mkdtempSync(join(tmpdir(), 'acklast-examples-'));
-  cpSync(join(examples, 'dist'), project, { recursive: true });
-  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-  mkdirSync(join(project, 'node_modules'));
-  symlinkSync(root, join(project, 'node_modules/acklast'));
-  for (const name of ['drizzle-orm', 'kysely', 'pg', 'zod']) {
-    const installed = join('node_modules', name);
-    const owner = existsSync(join(examples, installed)) ? examples : root;
-    symlinkSync(join(owner, installed), join(project, installed));
-  }
-  return project;
-}
+import { createProject, TABLES } from './project.js';
 
 async function runExample(
   program: string,
@@ -56,7 +28,7 @@ async function runExample(
   const database = await createDatabase();
   const pool = new pg.Pool({ connectionString: database.url });
   await migrate(databaseOf(pool), INBOX_SCHEMA);
-  await pool.query(readFileSync(join(examples, 'schema.sql'), 'utf8'));
+  await pool.query(TABLES);
   const env = {
     ...urls,
     DATABASE_URL: database.url,

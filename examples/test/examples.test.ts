@@ -7,9 +7,13 @@ import { expect, test } from 'vitest';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const read = (path) => readFileSync(join(root, path), 'utf8');
-const programs = readdirSync(join(root, 'examples/src')).filter((file) =>
-  read(`examples/src/${file}`).includes("from 'acklast"),
-);
+const programsIn = (folder) =>
+  readdirSync(join(root, 'examples/src', folder))
+    .map((file) => join(folder, file))
+    .filter(
+      (file) => file.endsWith('.ts') && read(`examples/src/${file}`).includes("from 'acklast"),
+    );
+const programs = programsIn('.');
 
 test('every example runs on real servers and gives its results', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, [
@@ -37,7 +41,7 @@ test("a block marked as an example's is a run of its lines", () => {
 });
 
 test("the library's pages quote every example, and have no other code", () => {
-  const text = ['library', 'checkout'].map((page) => read(`docs/${page}.md`)).join('');
+  const text = ['library', 'orms', 'checkout'].map((page) => read(`docs/${page}.md`)).join('');
   const quoted = [...text.matchAll(MARKED)].map(([, file]) => file);
   expect(new Set(quoted)).toEqual(new Set(programs));
   expect(text.match(/^```(ts|js)$/gm)).toHaveLength(quoted.length);

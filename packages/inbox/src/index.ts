@@ -33,6 +33,7 @@ export {
   Wakeup,
 } from '@acklast/core';
 export { HandlerMisuseError } from './handler/failure.js';
+export { joinPool, joinPrisma } from './handler/join.js';
 export { createInbox } from './library/create-inbox.js';
 export { createOutbox } from './library/create-outbox.js';
 export { InvalidMessageError } from './library/invalid.js';

@@ -29,6 +29,11 @@ const CONTROLS = [
   'SELECT $a$ $$ $a$; END',
   'SELECT 1 AS a$b$; COMMIT; SELECT 1 AS c$b$',
   'SAVEPOINT a; ROLLBACK TO a; ROLLBACK',
+  'BEGIN; SELECT 1; COMMIT',
+  'BEGIN ISOLATION LEVEL SERIALIZABLE',
+  'SET TRANSACTION ISOLATION LEVEL REPEATABLE READ',
+  'SET TRANSACTION READ ONLY',
+  "COMMIT PREPARED 'x'",
   'ROLLBACK TO SAVEPOINT acklast_0',
   'RELEASE "acklast_0"',
 ];
@@ -66,7 +71,7 @@ describe.each(POOLS)('on a %s pool', (kind) => {
     ]);
   }
 
-  test('transaction control is rejected in every spelling, even if the handler catches it', async () => {
+  test('control of the transaction itself is rejected in every spelling, even if the handler catches it', async () => {
     const t = await setUp(kind);
     const inbox = t.inbox({
       async handle(message, tx) {
@@ -83,6 +88,54 @@ describe.each(POOLS)('on a %s pool', (kind) => {
       }
     }
     expect([await t.effects(), await t.events()]).toEqual([[], []]);
+  });
+
+  /** Sends each step in turn, and swallows errors. A step in lower case is a write. */
+  async function script(steps, tx, t) {
+    for (const step of steps) {
+      await (/^[a-z]+$/.test(step) ? t.write({ id: step }, tx) : tx.query(step)).catch(() => {});
+    }
+  }
+
+  test.each([
+    [['BEGIN', 'kept', 'COMMIT', 'START TRANSACTION', 'undone', 'ROLLBACK'], ['kept']],
+    [['BEGIN WORK;', 'undone', 'SELECT 1 / 0', 'ABORT', 'kept'], ['kept']],
+    [['BEGIN', 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED', 'kept', 'END'], ['kept']],
+    [['BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY', 'COMMIT', 'kept'], ['kept']],
+    [['BEGIN', 'SET TRANSACTION READ ONLY', 'refused', 'ROLLBACK', 'kept'], ['kept']],
+    [['BEGIN', 'kept', 'SAVEPOINT a', 'undone', 'ROLLBACK TO a', 'COMMIT'], ['kept']],
+  ])('a nested transaction is a savepoint: %j', async (steps, kept) => {
+    const t = await setUp(kind);
+    await t.drain(messages('a', 'b'), { handle: (_, tx) => script(steps, tx, t) });
+    expect(await t.effects()).toEqual([...kept, ...kept]);
+  });
+
+  test.each([
+    [['BEGIN', 'x', 'COMMIT', 'COMMIT'], /COMMIT with no BEGIN/],
+    [['BEGIN', 'x'], /left open/],
+    [['BEGIN', 'BEGIN', 'COMMIT', 'COMMIT'], /still open/],
+    [['BEGIN', 'x; COMMIT'], /a query of its own/],
+    [['BEGIN', 'COMMIT AND CHAIN'], /may not send COMMIT AND CHAIN/],
+    [['BEGIN', 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE', 'COMMIT'], /cannot be SERIALIZABLE/],
+    [['BEGIN READ ONLY', 'x', 'COMMIT'], /read-only/],
+    [['BEGIN', 'SELECT 1 / 0', 'COMMIT', 'ROLLBACK'], /division by zero/],
+    [['SELECT 1 / 0', 'BEGIN', 'ROLLBACK'], /division by zero/],
+  ])('%j fails the message', (steps, detail) =>
+    expectContained((tx, t) => script(steps, tx, t), detail),
+  );
+
+  test('a rollback cannot leave a publish behind', () =>
+    expectContained(async (tx) => {
+      await tx.query('BEGIN');
+      tx.publish({});
+      await tx.query('ROLLBACK');
+    }, /tx\.publish from outside it/));
+
+  test('a refusal in a nested transaction stands', async () => {
+    const t = await setUp(kind);
+    const handle = (_, tx) => script(['BEGIN', 'x'], tx, t).then(() => tx.refuse('no'));
+    expect(await t.inbox({ handle }).receive({ id: 'a' })).toMatchObject({ status: 'refused' });
+    expect(await t.effects()).toEqual([]);
   });
 
   test('tx throws once its handler has ended', async () => {
@@ -190,11 +243,10 @@ describe.each(POOLS)('on a %s pool', (kind) => {
   });
 });
 
-test("slonik's client keeps its methods, but opens no transaction", async () => {
+test("slonik's client keeps its methods", async () => {
   const t = await setUp('slonik');
   const inbox = t.inbox({
     async handle(message, { client }) {
-      if (message.id === 'nested') await client.transaction(async () => {});
       await expect(client.one(sql.unsafe`SELECT 1 WHERE false`)).rejects.toThrow();
       await client.query(
         sql.unsafe`INSERT INTO ${sql.identifier([t.name])} (id) VALUES (${message.id})`,
@@ -202,8 +254,30 @@ test("slonik's client keeps its methods, but opens no transaction", async () => 
     },
   });
   await inbox.receive({ id: 'a' });
-  await expect(inbox.receive({ id: 'nested' })).rejects.toThrow(HandlerMisuseError);
   expect(await t.effects()).toEqual(['a']);
+});
+
+test("slonik's transactions nest, and take turns", async () => {
+  const t = await setUp('slonik');
+  const write = (client, id) =>
+    client.query(sql.unsafe`INSERT INTO ${sql.identifier([t.name])} (id) VALUES (${id})`);
+  const failing = (client) =>
+    client.transaction((inner) =>
+      write(inner, 'undone').then(() => write(inner, sql.fragment`1 / 0`)),
+    );
+  const inbox = t.inbox({
+    handle: (_, { client }) =>
+      Promise.allSettled([
+        failing(client),
+        client.transaction(async (outer) => {
+          await failing(outer).catch(() => write(outer, 'outer'));
+          await outer.transaction((inner) => write(inner, 'inner'));
+        }),
+        failing(client),
+      ]),
+  });
+  expect(await inbox.receive({ id: 'a' })).toEqual({ status: 'applied' });
+  expect(await t.effects()).toEqual(['outer', 'inner']);
 });
 
 test("pg's client takes every form of query but a callback", async () => {

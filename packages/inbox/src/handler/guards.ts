@@ -1,7 +1,9 @@
-import type { TraceContext } from '@acklast/core';
+import { SettingsError, type TraceContext } from '@acklast/core';
 import type { AnyPool } from '@acklast/postgres';
 import type { PoolClient, QueryConfig } from 'pg';
 import type { ClientOf, HandlerTransaction } from '../library/types.js';
+import { joinedPools } from './join.js';
+import type { Lane } from './nested.js';
 import { pgStatement } from './pg-statement.js';
 import { currentScope, type Scope } from './scope.js';
 
@@ -65,17 +67,43 @@ function pgClient(scope: Scope, native: PoolClient): PoolClient {
   return { query, escapeIdentifier, escapeLiteral, release() {} } as unknown as PoolClient;
 }
 
-function slonikClient(scope: Scope): ClientOf<AnyPool> {
-  const native = scope.tx.session.connection.native as unknown as Record<string, Method>;
-  const client: Record<string, Method> = {
-    transaction: () => scope.statement({ text: 'BEGIN', send: async () => undefined }),
-  };
+/** `depth` counts the nested transactions that the client is in. */
+function slonikClient(scope: Scope, lane: Lane = scope, depth = 0): ClientOf<AnyPool> {
+  const { connection } = scope.tx.session;
+  const native = connection.native as unknown as Record<string, Method>;
+  let hasInner = false;
+
+  async function transaction(work: (client: ClientOf<AnyPool>) => unknown): Promise<unknown> {
+    if (hasInner) throw scope.misuse('a slonik transaction has one inner transaction at a time');
+    const inner = depth === 0 ? {} : lane;
+    const send = (text: string): Promise<unknown> =>
+      scope.statement({ text, send: () => connection.query(text) }, inner);
+    const savepoint = `SAVEPOINT slonik_${depth}`;
+    hasInner = depth > 0;
+    try {
+      await send(depth === 0 ? 'BEGIN' : savepoint);
+      try {
+        const result = await work(slonikClient(scope, inner, depth + 1));
+        await send(depth === 0 ? 'COMMIT' : `RELEASE ${savepoint}`);
+        return result;
+      } catch (error) {
+        await send(depth === 0 ? 'ROLLBACK' : `ROLLBACK TO ${savepoint}`);
+        throw error;
+      }
+    } finally {
+      hasInner = false;
+    }
+  }
+
+  const client: Record<string, unknown> = { transaction };
   for (const name of SLONIK_QUERIES) {
-    client[name] = (query, ...rest) =>
-      scope.statement({
-        text: (query as { sql?: string } | undefined)?.sql,
-        send: async () => native[name]?.(query, ...rest),
-      });
+    client[name] = (query: { sql?: string } | undefined, ...rest: unknown[]) =>
+      hasInner
+        ? scope.reject('a slonik transaction takes no query while its inner one is open')
+        : scope.statement(
+            { text: query?.sql, send: async () => native[name]?.(query, ...rest) },
+            lane,
+          );
   }
   return client as unknown as ClientOf<AnyPool>;
 }
@@ -84,6 +112,9 @@ const watched = new WeakSet<AnyPool>();
 
 /** Makes the pool fail when a handler uses it. Outside handlers it works as before. */
 export function watchPool(pool: AnyPool): void {
+  if (joinedPools.has(pool)) {
+    throw new SettingsError('pool must be the pg Pool itself; only an ORM takes joinPool(pool)');
+  }
   if (watched.has(pool)) return;
   watched.add(pool);
   const methods = pool as unknown as Record<string, Method | undefined>;

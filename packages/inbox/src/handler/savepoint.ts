@@ -1,6 +1,6 @@
-import { type Session, Statement } from '@acklast/postgres';
+import { type Session, Statement, sqlState } from '@acklast/postgres';
 import { handlerFault } from './failure.js';
-import { SAVEPOINT_PREFIX, type StatementKind } from './statement-kind.js';
+import { type PlainKind, SAVEPOINT_PREFIX } from './statement-kind.js';
 
 /** One of a handler's statements, ready to go. */
 export interface Sendable<T> {
@@ -17,9 +17,13 @@ export interface Thrown {
 /** slonik throws these about a result, after a statement that succeeded. */
 const ABOUT_THE_RESULT = /^(NotFound|DataIntegrity|SchemaValidation)Error$/;
 
+const READ_ONLY = '25006';
+
 /** The statements of one handler call. They run one at a time, and can be undone together. */
 export class Savepoint {
   unanswered = 0;
+  /** Whether the handler has asked for READ ONLY, so that a refused write is no sign of a standby. */
+  askedReadOnly = false;
   readonly #session: Session;
   readonly #name: string;
   #queue: Promise<void> | undefined;
@@ -36,7 +40,7 @@ export class Savepoint {
   }
 
   /** The handler's call fails with the statement, so the result need not be awaited. */
-  run<T>(statement: Sendable<T>, kind: StatementKind): Promise<T> {
+  run<T>(statement: Sendable<T>, kind: PlainKind): Promise<T> {
     this.unanswered++;
     this.#hasInner ||= kind !== 'ordinary';
     const reply = this.#queue
@@ -82,6 +86,7 @@ export class Savepoint {
   async close(): Promise<Thrown | undefined> {
     this.#closed = true;
     if (this.unanswered > 0) await this.#session.answer(this.answered(), this.#sentAt);
+    if (this.askedReadOnly && sqlState(this.#failed?.error) === READ_ONLY) return this.#failed;
     const fault = this.#failed && handlerFault(this.#failed.error);
     if (fault) throw fault;
     return this.#failed;

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { OutboxMessage, TraceContext } from '@acklast/core';
 import { type AnyPool, systemClock as clock, type Transaction, within } from '@acklast/postgres';
 import { HandlerMisuseError } from './failure.js';
+import { type Lane, NestedTransactions } from './nested.js';
 import { outboxMessage } from './publish.js';
 import { Savepoint, type Sendable, type Thrown } from './savepoint.js';
 import { statementKind } from './statement-kind.js';
@@ -21,6 +22,7 @@ export class Scope {
   readonly tx: Transaction;
   readonly #pool: AnyPool;
   readonly #savepoint: Savepoint;
+  readonly #nested: NestedTransactions;
   readonly #published: OutboxMessage[] = [];
   #timeout: AbortController | undefined;
   /** After a timeout the call has ended, but its code may run on. */
@@ -33,6 +35,9 @@ export class Scope {
     this.#pool = pool;
     this.tx = tx;
     this.#savepoint = new Savepoint(tx.session, place);
+    this.#nested = new NestedTransactions(this.#savepoint, tx.session.connection, (message) =>
+      this.reject(message),
+    );
   }
 
   get signal(): AbortSignal {
@@ -44,8 +49,12 @@ export class Scope {
     return this.#misuse !== undefined;
   }
 
+  isOn(pool: AnyPool): boolean {
+    return pool === this.#pool;
+  }
+
   forbids(pool: AnyPool): boolean {
-    return this.#codeRunning && pool === this.#pool;
+    return this.#codeRunning && this.isOn(pool);
   }
 
   /** Fails the call even if the handler catches the returned error. */
@@ -66,15 +75,19 @@ export class Scope {
     if (this.#ended) throw new HandlerMisuseError('tx was used after its handler had ended');
   }
 
-  statement<T>(statement: Sendable<T>): Promise<T> {
+  /** The default lane is that of `tx.query` and `tx.client`. */
+  statement<T>(statement: Sendable<T>, lane: Lane = this): Promise<T> {
     if (this.#ended) return new Promise(() => this.checkOpen());
     if (typeof statement.text !== 'string') return this.reject('a query needs its SQL text');
     const kind = statementKind(statement.text);
-    if (kind !== 'controls') return this.#savepoint.run(statement, kind);
-    return this.reject(
-      'a handler may not send BEGIN, COMMIT or ROLLBACK, or open an ORM transaction: ' +
-        'it already runs in the one that marks its message',
-    );
+    if (typeof kind !== 'string') return this.#nested.control(kind, lane) as Promise<T>;
+    this.#nested.note(lane, kind);
+    return this.#savepoint.run(statement, kind);
+  }
+
+  /** A lent connection has been given back. */
+  release(lane: Lane): void {
+    this.#nested.abandon(lane);
   }
 
   publish(value: unknown, options: object, trace: TraceContext | undefined): string {
@@ -82,6 +95,7 @@ export class Scope {
     try {
       const message = outboxMessage(this.tx.outbox.nextId(), value, options, trace);
       this.#published.push(message);
+      this.#nested.note(undefined, 'ordinary');
       return message.id;
     } catch (error) {
       this.#misuse ??= { error };
@@ -98,14 +112,16 @@ export class Scope {
       thrown = { error };
     }
     this.#ended = true;
+    const unfinished = this.#nested.close();
     const failed = await this.#savepoint.close();
-    return this.#misuse ?? thrown ?? failed;
+    return this.#misuse ?? thrown ?? failed ?? unfinished;
   }
 
   async #call(handler: () => unknown): Promise<void> {
     const savepoint = this.#savepoint;
     try {
-      await currentScope.run(this, handler);
+      // An ORM's query runs when it is awaited, so one that is returned must be awaited in the scope.
+      await currentScope.run(this, async () => await handler());
       // An ORM sends an unawaited query a few promises later.
       if (savepoint.unanswered === 0) await clock.turn();
       // Stray code is left to finish, since a rejection that nobody awaits ends the process.
@@ -120,7 +136,10 @@ export class Scope {
   }
 
   #timeOut(timeoutMs: number): Error {
-    const error = new Error(`the handler timed out after ${timeoutMs} ms`);
+    const cause = this.#nested.isWaiting
+      ? ', while one nested transaction waited for another; open an inner one on the outer one'
+      : '';
+    const error = new Error(`the handler timed out after ${timeoutMs} ms${cause}`);
     this.#ended = true;
     this.#timeout ??= new AbortController();
     this.#timeout.abort(error);

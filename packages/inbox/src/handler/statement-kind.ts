@@ -1,34 +1,74 @@
-/** What a handler's SQL does to its transaction. */
-export type StatementKind = 'ordinary' | 'savepoint' | 'rewinds' | 'controls';
+/** SQL that is sent as it is. */
+export type PlainKind = 'ordinary' | 'savepoint' | 'rewinds';
+
+/** SQL that is about a transaction, and so is never sent. */
+export type Control =
+  | { readonly verb: 'begin' | 'set'; readonly readOnly: boolean }
+  | { readonly verb: 'commit' | 'rollback' }
+  | { readonly verb: 'forbidden'; readonly why: string };
 
 /** Begins the names of the inbox's own savepoints. */
 export const SAVEPOINT_PREFIX = 'acklast_';
 
-const SUSPECT = /\b(begin|start|commit|end|rollback|abort|prepare|savepoint|release)\b/i;
+const SUSPECT =
+  /\b(begin|start|commit|end|rollback|abort|prepare|savepoint|release|set\s+(\w+\s+)?transaction)\b/i;
 const SAVEPOINTS = /^(savepoint|release)\b/;
 const OWN_SAVEPOINT = new RegExp(`[ "]${SAVEPOINT_PREFIX}`);
-const CONTROLS = /^(begin|start|commit|end|abort|rollback|prepare transaction)\b/;
+const CONTROLS =
+  /^(begin|start|commit|end|abort|rollback|(prepare|set( local| session)?) transaction)\b/;
 const REWINDS = /^rollback( work| transaction)? to\b/;
+const ENDS = /^(commit|end|rollback|abort)( work| transaction)?( and no chain)?$/;
+const MODES =
+  /^(begin(?: work| transaction)?|(?:start|set(?: local| session)?) transaction)((?: isolation level (?:serializable|repeatable read|read (?:un)?committed)| read (?:only|write)|(?: not)? deferrable)*)$/;
+/** More than any statement that MODES is meant for. */
+const OPENING_WORDS = 16;
 
 /** Comments, quoted text of each kind, words and semicolons. Anything else cannot matter. */
 const TOKEN =
   /--[^\n\r]*|\/\*|e'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[a-z_\x80-\uffff][\w\x80-\uffff]*)?\$).*?\1|[\w\x80-\uffff][\w$\x80-\uffff]*|;/gis;
 
-/** `controls` if any statement in `text` would begin or end a transaction, or the inbox's savepoint. */
-export function statementKind(text: string): StatementKind {
+/** What a handler's SQL would do to its transaction. */
+export function statementKind(text: string): PlainKind | Control {
   if (!SUSPECT.test(text)) return 'ordinary';
-  let kind: StatementKind = 'ordinary';
-  for (const opening of openings(text)) {
+  const statements = openings(text);
+  let kind: PlainKind = 'ordinary';
+  for (const opening of statements) {
     const rewinds = REWINDS.test(opening);
     if (rewinds || SAVEPOINTS.test(opening)) {
-      if (OWN_SAVEPOINT.test(opening)) return 'controls';
+      if (OWN_SAVEPOINT.test(opening)) {
+        return forbidden(`savepoints named ${SAVEPOINT_PREFIX}… are the inbox's own`);
+      }
       if (kind !== 'rewinds') kind = rewinds ? 'rewinds' : 'savepoint';
-    } else if (CONTROLS.test(opening)) return 'controls';
+    } else if (CONTROLS.test(opening)) {
+      if (statements.length === 1) return control(opening);
+      return forbidden('a handler must send BEGIN, COMMIT or ROLLBACK as a query of its own');
+    }
   }
   return kind;
 }
 
-/** The first five words of each statement, in lower case. */
+function control(statement: string): Control {
+  if (ENDS.test(statement))
+    return { verb: /^(commit|end)/.test(statement) ? 'commit' : 'rollback' };
+  const [, verb, modes = ''] = MODES.exec(statement) ?? [];
+  if (!verb) {
+    const words = statement.replace(/ (e?['"$]).*/s, '').toUpperCase();
+    return forbidden(
+      `a handler may not send ${words}: it runs in the transaction that marks its message`,
+    );
+  }
+  const level = /serializable|repeatable read/.exec(modes)?.[0].toUpperCase();
+  if (level) {
+    return forbidden(`a nested transaction cannot be ${level}: its handler runs at READ COMMITTED`);
+  }
+  return { verb: verb.startsWith('set') ? 'set' : 'begin', readOnly: modes.includes('read only') };
+}
+
+function forbidden(why: string): Control {
+  return { verb: 'forbidden', why };
+}
+
+/** The first words of each statement that is not empty, in lower case. */
 function openings(text: string): string[] {
   const statements: string[][] = [[]];
   TOKEN.lastIndex = 0;
@@ -37,9 +77,10 @@ function openings(text: string): string[] {
     const words = statements.at(-1) as string[];
     if (token === ';') statements.push([]);
     else if (token === '/*') TOKEN.lastIndex = endOfComment(text, TOKEN.lastIndex);
-    else if (!token.startsWith('--') && words.length < 5) words.push(token.toLowerCase());
+    else if (!token.startsWith('--') && words.length < OPENING_WORDS)
+      words.push(token.toLowerCase());
   }
-  return statements.map((words) => words.join(' '));
+  return statements.filter((words) => words.length > 0).map((words) => words.join(' '));
 }
 
 /** Block comments nest. */

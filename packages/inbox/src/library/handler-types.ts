@@ -4,7 +4,11 @@ import type { Pool as PgPool, PoolClient } from 'pg';
 
 /** The methods of a slonik pool that run one query. */
 type SlonikQuery =
-  `${'any' | 'many' | 'maybeOne' | 'one'}${'' | 'First'}` | 'exists' | 'query' | 'record';
+  | `${'any' | 'many' | 'maybeOne' | 'one'}${'' | 'First'}`
+  | 'exists'
+  | 'query'
+  | 'record'
+  | 'transaction';
 
 /** The handler's connection, in the pool's own dialect. */
 export type ClientOf<Pool extends AnyPool> = Pool extends { maybeOne: unknown }

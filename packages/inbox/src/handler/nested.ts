@@ -1,0 +1,153 @@
+import type { Session } from '@acklast/postgres';
+import { HandlerMisuseError } from './failure.js';
+import type { Savepoint, Thrown } from './savepoint.js';
+import { type Control, type PlainKind, SAVEPOINT_PREFIX } from './statement-kind.js';
+
+/** What its user takes for a connection of its own. All of a handler's lanes share the real one. */
+export type Lane = object;
+
+interface Nested {
+  readonly lane: Lane;
+  readonly name: string;
+  /** Whether it holds work that is not its own, which a rollback would undo too. */
+  isMixed: boolean;
+}
+
+interface Waiter {
+  readonly lane: Lane;
+  start(): void;
+  fail(error: Error): void;
+}
+
+const LEFT_OPEN = 'a nested transaction was left open; await it, or end it with COMMIT or ROLLBACK';
+const MIXED =
+  'a nested transaction rolled back after a query or a tx.publish from outside it; ' +
+  'use its own client inside it, and do other work before or after it';
+
+/**
+ * Runs a handler's transactions as savepoints, one at a time. Other statements do not wait for one,
+ * as it may be waiting for them.
+ */
+export class NestedTransactions {
+  readonly #savepoint: Savepoint;
+  readonly #connection: Session['connection'];
+  readonly #reject: (message: string) => Promise<never>;
+  readonly #waiting: Waiter[] = [];
+  /** Lanes whose BEGIN or COMMIT has failed, which an ORM follows with a ROLLBACK. */
+  readonly #broken: Lane[] = [];
+  #open: Nested | undefined;
+  #count = 0;
+  #fault: string | undefined;
+
+  constructor(
+    savepoint: Savepoint,
+    connection: Session['connection'],
+    reject: (message: string) => Promise<never>,
+  ) {
+    this.#savepoint = savepoint;
+    this.#connection = connection;
+    this.#reject = reject;
+  }
+
+  get isWaiting(): boolean {
+    return this.#waiting.length > 0;
+  }
+
+  /** Is told of all other work, in the order that it is done. A publish has no lane. */
+  note(lane: Lane | undefined, kind: PlainKind): void {
+    const open = this.#open;
+    if (!open) return;
+    open.isMixed ||= open.lane !== lane;
+    if (open.isMixed && kind === 'rewinds') this.#fault ??= MIXED;
+  }
+
+  /** Answers as pg would. A failure fails the call, so the result need not be awaited. */
+  control(control: Control, lane: Lane): Promise<unknown> {
+    const reply = this.#carryOut(control, lane).then(() => {
+      return { command: control.verb.toUpperCase(), rowCount: null, rows: [], fields: [] };
+    });
+    reply.catch(() => undefined);
+    return reply;
+  }
+
+  async #carryOut(control: Control, lane: Lane): Promise<unknown> {
+    if (control.verb === 'forbidden') return this.#reject(control.why);
+    if (control.verb === 'begin') return this.#begin(lane, control.readOnly);
+    if (control.verb === 'set' && !control.readOnly) return;
+    const open = this.#open;
+    if (open?.lane !== lane) {
+      if (control.verb === 'rollback' && this.#broken.includes(lane)) return;
+      const words = control.verb === 'set' ? 'SET TRANSACTION' : control.verb.toUpperCase();
+      return this.#reject(
+        `${words} with no BEGIN: a handler may not end or change the transaction that marks its message`,
+      );
+    }
+    if (control.verb === 'set') return this.#setReadOnly();
+    const replies: Promise<unknown>[] = [];
+    if (control.verb === 'rollback') {
+      this.note(lane, 'rewinds');
+      replies.push(this.#send(`ROLLBACK TO ${open.name}`, 'rewinds'));
+    }
+    replies.push(this.#send(`RELEASE ${open.name}`));
+    this.#next();
+    return Promise.all(replies).catch((error: unknown) => this.#break(lane, error));
+  }
+
+  #begin(lane: Lane, readOnly: boolean): Promise<unknown> {
+    if ([this.#open, ...this.#waiting].some((each) => each?.lane === lane)) {
+      return this.#reject(
+        'BEGIN on a client whose nested transaction is still open; ' +
+          'await one before the next, or give the ORM joinPool(pool)',
+      );
+    }
+    return new Promise((resolve, fail) => {
+      const start = (): void => {
+        // The name is new, or a ROLLBACK after a failed SAVEPOINT would reach an earlier one.
+        const name = `${SAVEPOINT_PREFIX}nested_${this.#count++}`;
+        this.#open = { lane, name, isMixed: false };
+        const replies = [this.#send(`SAVEPOINT ${name}`)];
+        if (readOnly) replies.push(this.#setReadOnly());
+        resolve(Promise.all(replies).catch((error: unknown) => this.#break(lane, error)));
+      };
+      if (this.#open) this.#waiting.push({ lane, start, fail });
+      else start();
+    });
+  }
+
+  /** The server lifts this when the savepoint ends. */
+  #setReadOnly(): Promise<unknown> {
+    this.#savepoint.askedReadOnly = true;
+    return this.#send('SET TRANSACTION READ ONLY');
+  }
+
+  #send(text: string, kind: PlainKind = 'savepoint'): Promise<unknown> {
+    return this.#savepoint.run({ text, send: () => this.#connection.query(text) }, kind);
+  }
+
+  #next(): void {
+    this.#open = undefined;
+    this.#waiting.shift()?.start();
+  }
+
+  #break(lane: Lane, error: unknown): never {
+    this.#broken.push(lane);
+    this.abandon(lane);
+    throw error;
+  }
+
+  /** The lane will send no more, so nothing may wait for it. */
+  abandon(lane: Lane): void {
+    if (this.#open?.lane !== lane) return;
+    this.#fault ??= LEFT_OPEN;
+    this.#next();
+  }
+
+  /** Returns why the handler's work must not be kept, if it must not. */
+  close(): Thrown | undefined {
+    for (const { fail } of this.#waiting.splice(0)) {
+      fail(new HandlerMisuseError('the handler ended before this transaction began'));
+    }
+    if (this.#open) this.abandon(this.#open.lane);
+    return this.#fault ? { error: new HandlerMisuseError(this.#fault) } : undefined;
+  }
+}
