@@ -21,7 +21,7 @@ export default {
     },
     'apps/console': { entry: ['src/page/main.ts'] },
     bench: { entry: ['src/main.ts', 'src/kafka-restart/main.ts', 'src/peers/*.ts'] },
-    examples: { entry: ['src/*.ts'], ignoreDependencies: ['@acklast/ledger'] },
+    examples: { entry: ['src/*.ts', 'src/shop/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },
     'packages/worker': { entry: ['test/fixtures/*.js'] },
     'tools/repo': { entry: ['src/{bundle,check,lint,stage-worker}.ts'] },

@@ -28,11 +28,15 @@ async function feed(context: Context, publisher: Publisher, messages: object[]):
   });
 }
 
-async function firstMessage(url: string, name: string): Promise<unknown> {
+async function firstMessages(url: string, name: string, count: number): Promise<unknown[]> {
   const subscription = await kafkaSource({ url, name }).open({ defaultGroup: name, warn() {} });
   try {
-    const [first] = await subscription.receive(1, AbortSignal.timeout(60_000));
-    return JSON.parse(Buffer.from(first?.payload ?? 'null').toString());
+    const messages: unknown[] = [];
+    while (messages.length < count) {
+      const [next] = await subscription.receive(1, AbortSignal.timeout(60_000));
+      messages.push(JSON.parse(Buffer.from(next?.payload ?? 'null').toString()));
+    }
+    return messages;
   } finally {
     await subscription.close();
   }
@@ -48,7 +52,7 @@ async function payments(context: Context): Promise<string> {
     ['p-1', null],
     ['p-2', 'insufficient_funds'],
   ]);
-  assert.deepEqual(await firstMessage(url, `${name}-receipts`), { paid: 'p-1' });
+  assert.deepEqual(await firstMessages(url, `${name}-receipts`, 1), [{ paid: 'p-1' }]);
   return 'a payment sent twice was debited once and got its receipt; an overdraft was refused';
 }
 
@@ -102,6 +106,13 @@ async function shipments(context: Context): Promise<string> {
   return 'a shipment sent twice was booked once';
 }
 
+async function transactions({ env, output }: Context): Promise<string> {
+  await output();
+  const sent = ['Knex', 'TypeORM', 'Drizzle', 'Kysely'].map((from) => ({ from }));
+  assert.deepEqual(new Set(await firstMessages(env.KAFKA_URL, env.SOURCE, 4)), new Set(sent));
+  return 'four ORMs each published from a transaction';
+}
+
 async function checkout({ output, select }: Context): Promise<string> {
   assert.deepEqual((await output()).trim().split('\n'), [
     'hold 8: refused insufficient_stock',
@@ -132,5 +143,6 @@ export const checks = {
   kysely: shipments,
   knex: shipments,
   typeorm: shipments,
+  transactions,
   checkout,
 };

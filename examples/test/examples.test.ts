@@ -43,6 +43,6 @@ test("a block marked as an example's is a run of its lines", () => {
 test("the library's pages quote every example, and have no other code", () => {
   const text = ['library', 'orms', 'checkout'].map((page) => read(`docs/${page}.md`)).join('');
   const quoted = [...text.matchAll(MARKED)].map(([, file]) => file);
-  expect(new Set(quoted)).toEqual(new Set(programs));
+  expect(new Set(quoted)).toEqual(new Set([...programs, ...programsIn('shop')]));
   expect(text.match(/^```(ts|js)$/gm)).toHaveLength(quoted.length);
 });

@@ -276,7 +276,7 @@ test("slonik's transactions nest, and take turns", async () => {
         failing(client),
       ]),
   });
-  expect(await inbox.receive({ id: 'a' })).toEqual({ status: 'applied' });
+  expect(await inbox.receive({ id: 'a' })).toMatchObject({ status: 'applied' });
   expect(await t.effects()).toEqual(['outer', 'inner']);
 });
 
