@@ -9,6 +9,11 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { root } from '../project.js';
 import { openShop, readLines } from './shop.js';
 
+/** Splits as psql and migration tools do: at each semicolon outside comments, quotes and bodies. */
+function statementsOf(script: string): string[] {
+  return script.match(/(?:--.*|'[^']*'|"[^"]*"|(\$\w*\$)[\s\S]*?\1|[^;])+/g) ?? [];
+}
+
 describe.each(['0.1.0'])('what %s wrote', async (release) => {
   const fixture = fileURLToPath(new URL(release, import.meta.url));
   const expected = JSON.parse(await readFile(join(fixture, 'expected.json'), 'utf8'));
@@ -60,7 +65,7 @@ describe.each(['0.1.0'])('what %s wrote', async (release) => {
     const shop = await restore();
     const { stdout } = await shop.run('migrate --print');
     expect(stdout).not.toContain('CREATE TABLE acklast.markers');
-    for (const statement of stdout.split(/;\n/)) await shop.rows(statement);
+    for (const statement of statementsOf(stdout)) await shop.rows(statement);
     expect(await shop.json('migrate')).toEqual({ applied: [] });
 
     await shop.run('migrate --schema fresh');
