@@ -68,7 +68,8 @@ describe('sequences that are back at their start', () => {
     await shop.stock({ A: 5 });
     await shop.settle(['unreadable']);
     await shop.sql(`INSERT INTO acklast.pending (inbox, event_id, waiting, run_at, tries, envelope)
-                    VALUES (9, 'stored', false, now(), 0, '{}')`);
+                    VALUES (9, 'stored', false, now(), 0, '{}');
+                    INSERT INTO acklast.gaps (inbox, digest, source, message, details) VALUES (9, '', '', '', '{}')`);
     await rewind();
     await migrate(shop.database, LEDGER_SCHEMA);
     const unmended = `SELECT sequencename FROM pg_sequences WHERE last_value IS NULL`;

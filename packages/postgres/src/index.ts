@@ -42,6 +42,7 @@ export {
 } from './inbox/destination.js';
 export { type Due, dueIn } from './inbox/due.js';
 export { deliveryOf } from './inbox/envelope.js';
+export { dismissGap, type Gap, type GapReport, recordGap } from './inbox/gaps.js';
 export { addToOutbox, findOutbox, type Query } from './inbox/joined-outbox.js';
 export { type Claimed, claim, oustExpired, pardon, renewLeases, takeOver } from './inbox/leases.js';
 export { openOutbox } from './inbox/outbox.js';
@@ -55,6 +56,14 @@ export {
 } from './inbox/parked.js';
 export { fingerprint } from './inbox/parking.js';
 export { busyKeys, isDrained } from './inbox/pending.js';
+export {
+  type Absence,
+  type Heartbeat,
+  type LiveProcess,
+  type ProcessKind,
+  recordHeartbeats,
+  retire,
+} from './inbox/processes.js';
 export { inboxId, registerInbox } from './inbox/registry.js';
 export {
   declineRetries,
@@ -80,4 +89,5 @@ export {
 export { Store } from './inbox/store.js';
 export { tidy } from './inbox/tidy.js';
 export { type Opening, open, Transaction } from './inbox/transaction.js';
+export { type Verdict, verdictOf } from './inbox/verdict.js';
 export { INBOX_SCHEMA } from './migrations/inbox-schema.js';

@@ -3,7 +3,9 @@ import type { Database } from '../database/port.js';
 import { rows } from '../database/session.js';
 import { sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
+import { GAPS, type Gap } from './gaps.js';
 import { listParked, type ParkedSummary } from './parked.js';
+import { type Absence, ALIVE, LATELY, type LiveProcess, PROCESSES } from './processes.js';
 import { inboxId } from './registry.js';
 
 export interface EventRecord {
@@ -37,12 +39,16 @@ export interface EventLookup<Each = EventRecord> {
   readonly blocking: Blocker[];
 }
 
+/** A blocker goes with the worker that names it. Until one does, a recent try is proof of a worker. */
 const BLOCKERS = sql`
   SELECT i.name AS inbox, event_id AS "eventId", reason, since
   FROM acklast.blockers b JOIN acklast.inboxes i ON i.id = b.inbox
-  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))`;
+  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+    AND coalesce(
+      (SELECT bool_or(${ALIVE}) FROM acklast.processes p WHERE (p.inbox, blocked_on) = (b.inbox, b.event_id)),
+      b.seen_at > ${LATELY})`;
 
-/** The message that a worker waits on under this ID, if any. */
+/** The message that a worker waits or waited on under this ID, if any. */
 export async function findBlocker(
   database: Database,
   inbox: string,
@@ -107,6 +113,22 @@ export interface InboxStatus {
   /** Where the unsent messages are bound. The first 100. */
   readonly routes: RouteStatus[];
   readonly blocking: Blocker[];
+  /** The live processes. One that reads several sources is listed once for each. */
+  readonly workers: LiveProcess[];
+  /** What ran once, was not retired, and has no live process now. */
+  readonly absent: Absence[];
+  /** When any process was last alive. */
+  readonly lastSeenAt: string | null;
+  /** The last commit that a process on record made. */
+  readonly lastCommitAt: string | null;
+  /** Messages settled in the last 10 s, by a worker or by a caller. */
+  readonly settledLately: number;
+  /** Since when the oldest unsent or stored message has been due. A retired inbox's are left out. */
+  readonly dueSince: string | null;
+  /** The newest 100. */
+  readonly gaps: Gap[];
+  /** The database's clock, which all the times are by. */
+  readonly checkedAt: string;
 }
 
 /** What is waiting in each inbox, the oldest first. It never counts markers. */
@@ -116,8 +138,18 @@ export function inboxStatus(database: Database, name?: string): Promise<InboxSta
     sql`SELECT name AS inbox, destination,
           (SELECT count(*) FROM acklast.rejections WHERE inbox = i.id AND status = 'parked') AS parked,
           (SELECT count(*) FROM acklast.pending WHERE inbox = i.id) AS pending, outbox.*,
-          (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b WHERE b.inbox = i.name) AS blocking
-        FROM acklast.inboxes i, LATERAL (
+          (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b WHERE b.inbox = i.name) AS blocking,
+          processes.*, ${GAPS} AS gaps, now() AS "checkedAt",
+          (SELECT coalesce(sum(applied + refused + duplicates + parked), 0) FROM acklast.activity
+           WHERE second > ${LATELY} AND inbox = i.id) AS "settledLately",
+          least(
+            (SELECT min(created_at) FROM acklast.outbox WHERE inbox = i.id AND created_at > retired.at),
+            (SELECT min(run_at) FROM acklast.pending
+             WHERE inbox = i.id AND NOT waiting AND run_at > retired.at AND run_at <= now())
+          ) AS "dueSince"
+        FROM acklast.inboxes i, LATERAL (${PROCESSES}) processes, LATERAL (
+          SELECT coalesce(CASE WHEN "lastSeenAt" IS NULL THEN retired_at END, '-infinity') AS at
+        ) retired, LATERAL (
           SELECT coalesce(sum(messages), 0) AS "outboxMessages",
                  greatest(max("ageSeconds"), 0) AS "outboxAgeSeconds",
                  coalesce(jsonb_agg(coalesce(nullif(route, ''), '{}')::jsonb || to_jsonb(r) - 'route' - 'n' ORDER BY n)

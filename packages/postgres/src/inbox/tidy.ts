@@ -18,6 +18,11 @@ export const tidy: (database: Database, _?: undefined) => Promise<false> = gathe
         ), blockers AS (
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
           AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+        ), processes AS (
+          DELETE FROM acklast.processes p WHERE seen_at < now() - interval '1 minute' AND EXISTS (
+            SELECT FROM acklast.processes later WHERE later.seen_at > p.seen_at
+            AND (later.inbox, later.kind, later.source) IS NOT DISTINCT FROM (p.inbox, p.kind, p.source)
+            AND (p.is_one_off OR NOT later.is_one_off))
         ), attempts AS (
           DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
           AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)

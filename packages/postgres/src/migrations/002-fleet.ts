@@ -24,6 +24,46 @@ CREATE TABLE acklast.notes (
   note text NOT NULL
 );
 
+-- A process has a row for each of its sources, or one with none. The last row of a source stays when
+-- its process has ended, to say that nobody reads it.
+CREATE TABLE acklast.processes (
+  id uuid PRIMARY KEY,
+  inbox smallint NOT NULL,
+  kind text NOT NULL,
+  source text,
+  host text NOT NULL,
+  pid integer NOT NULL,
+  version text NOT NULL,
+  -- It was told to end when idle.
+  is_one_off boolean NOT NULL,
+  state text NOT NULL CHECK (state IN ('running', 'stopped', 'finished')),
+  role text NOT NULL,
+  role_since timestamptz NOT NULL DEFAULT now(),
+  lag bigint,
+  lag_since timestamptz,
+  waiting_on text,
+  waiting_since timestamptz,
+  blocked_on text COLLATE "C",
+  last_commit_at timestamptz,
+  started_at timestamptz NOT NULL DEFAULT now(),
+  seen_at timestamptz NOT NULL DEFAULT now()
+) WITH (fillfactor = 20);
+
+-- What a broker skipped or lost, until an operator dismisses it.
+CREATE TABLE acklast.gaps (
+  id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  inbox smallint NOT NULL,
+  digest bytea NOT NULL,
+  source text NOT NULL,
+  message text NOT NULL,
+  details text NOT NULL,
+  reported_at timestamptz NOT NULL DEFAULT now(),
+  UNIQUE (inbox, digest)
+);
+
+-- Work from before this time is not expected to be done.
+ALTER TABLE acklast.inboxes ADD retired_at timestamptz;
+
 -- \`route\` is JSON, or empty for the publisher's own destination. A head may end with headers.
 -- A joined row was written in a caller's transaction, at any time before its commit.
 ALTER TABLE acklast.outbox ADD route text COLLATE "C" NOT NULL DEFAULT '',

@@ -10,6 +10,7 @@ export const INBOX_SCHEMA: Schema = [
       inboxes_id_seq: 'SELECT max(id) FROM acklast.inboxes',
       pending_position_seq: 'SELECT max(position) FROM acklast.pending',
       rejections_id_seq: 'SELECT max(id) FROM acklast.rejections',
+      gaps_id_seq: 'SELECT max(id) FROM acklast.gaps',
       outbox_id_seq:
         'SELECT max((SELECT max(id) FROM acklast.outbox WHERE inbox = i.id)) FROM acklast.inboxes i',
     },
