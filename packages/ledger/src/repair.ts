@@ -26,7 +26,10 @@ export async function retryParked(
   return ids.map((id) => results.get(id) ?? { status: 'not_found' });
 }
 
-/** Records an event that a worker is waiting on as refused, which lets that worker go on. */
+/**
+ * Records an event that a worker is waiting on as refused, which lets that worker go on. One that stock
+ * covers, under the transaction's locks, is `not_blocking`, and is left for a worker to apply.
+ */
 export async function refuseEvent(
   database: Database,
   eventId: string,
@@ -35,5 +38,6 @@ export async function refuseEvent(
   if (!blocker) return 'not_blocking';
   const inbox = stockInbox(database, { onRefusal: 'always' });
   const batch = await new Settler(inbox, FOR_A_COMMAND).next(await inbox.decode([blocker]));
+  if (batch?.blocked) return 'not_blocking';
   return batch?.refused ? 'refused' : 'already_settled';
 }

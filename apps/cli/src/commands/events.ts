@@ -76,7 +76,9 @@ async function letGo(eventId: string, flags: CommonFlags): Promise<void> {
   const status = await writingAny(flags, (database) => refuseEvent(database, eventId));
   const name = JSON.stringify(eventId);
   if (status === 'not_blocking') {
-    throw new Error(`no worker is waiting on ${name}; \`acklast status\` shows what blocks`);
+    throw new Error(
+      `no worker is waiting on ${name}, or stock covers it by now; \`acklast status\` shows what blocks`,
+    );
   }
   if (status === 'already_settled') {
     throw new Error(`${name} is settled already; \`acklast events show\` says how`);

@@ -8,7 +8,7 @@ import { adjust, count } from './stocktake.js';
 
 /**
  * What to do with a reserve, hold or amend that stock does not cover. `always` is an operator's word:
- * refuse it, whatever the stock.
+ * refuse it even in an empty ledger, and leave to its worker one that stock does cover.
  */
 export type RefusalPolicy = 'record' | 'wait' | 'always';
 
@@ -69,7 +69,7 @@ function lack(
   own?: Hold,
 ): Refusal | NotYet | undefined {
   const refusal = shortage(stock, lines, own);
-  if (policy === 'always') return refusal ?? refuse('insufficient_stock');
+  if (policy === 'always') return refusal ?? { outcome: 'wait', reason: 'insufficient_stock' };
   // A worker started before the first import must not refuse its whole backlog.
   const waits = policy === 'wait' || !stock.hasStock;
   return refusal && waits ? { outcome: 'wait', reason: refusal.reason } : refusal;
