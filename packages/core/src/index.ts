@@ -38,6 +38,7 @@ export {
   asRetry,
   type Entry,
   type Flaw,
+  isDigest,
   MAX_MESSAGE_BYTES,
   type Message,
   nameFlaw,

@@ -56,7 +56,8 @@ describe('integers past 2^53', () => {
       close: async () => {},
     };
     const texts = IDS.map((n) => `{"id":"${t.name}","n":${n}}`);
-    await t.drain(texts, { publisher, handle: (message, tx) => tx.publish(message) });
+    const handle = (message, tx) => tx.publish(message);
+    await t.drain(texts, { publisher, handle, keepContent: true });
     expect(published).toEqual([texts[0]]);
     expect(await t.parked()).toMatchObject([{ detail: expect.stringMatching(/differs in: n$/) }]);
     expect((await lookUpEvent(t.database, t.name)).records).toMatchObject([

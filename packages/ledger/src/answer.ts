@@ -1,6 +1,7 @@
 import {
   type Delivery,
   type Entry,
+  isDigest,
   type Marker,
   type Observer,
   Requests,
@@ -87,7 +88,7 @@ function storedAnswer(
   eventId: string,
   { content, reason, detail }: Omit<Marker, 'outcome'>,
 ): Answer {
-  const { type = 'reserve', holdId } = JSON.parse(content);
+  const { type, holdId } = isDigest(content) ? {} : { type: 'reserve', ...JSON.parse(content) };
   const outcome = reason === null ? { outcome: 'applied' } : { outcome: 'refused', reason };
   return { eventId, type, holdId, ...outcome, ...JSON.parse(detail ?? '{}') };
 }

@@ -34,7 +34,10 @@ export async function showEvent(
   const records: LedgerRecord[] = [];
   for (const { batch, ...record } of lookup.records) {
     if (record.inbox !== STOCK) records.push({ ...record, movements: [] });
-    else records.unshift({ ...record, movements: await movementsOf(database, eventId, batch) });
+    else {
+      const movements = batch === null ? [] : await movementsOf(database, eventId, batch);
+      records.unshift({ ...record, movements });
+    }
   }
   return { ...lookup, records };
 }

@@ -1,6 +1,7 @@
 // How far on hand has moved since a time, which a dated count or import adds to its figure.
 import { type Line, type LoadedStock, sinceKey } from '@acklast/core/stock';
 import { integers, type Session, type Statement, sql, texts } from '@acklast/postgres';
+import { readHorizon, requireJournalSince } from './horizon.js';
 
 /** A count or an overwriting import corrects the books. No stock came or went. */
 function isFlow(kind: Statement, eventId: Statement): Statement {
@@ -26,16 +27,17 @@ export async function flowGatherer(session: Session, time: number): Promise<() =
     await session.run(sql`
       WITH fresh AS (
         INSERT INTO pg_temp.gathered
-        SELECT id FROM acklast.journal WHERE written_at > ${timeOf(time)} EXCEPT SELECT id FROM pg_temp.gathered
+        SELECT acklast.pages_since(${timeOf(time)}) EXCEPT SELECT id FROM pg_temp.gathered
         RETURNING id
       )
       INSERT INTO pg_temp.flows
       SELECT sum((m -> 2)::int8), sku, location FROM (
         SELECT (e ->> 0) COLLATE "C" AS sku, (e ->> 1) COLLATE "C" AS location, jsonb_array_elements(e -> 6) AS m FROM (
-          SELECT jsonb_array_elements((SELECT entries::jsonb FROM acklast.journal j WHERE j.id = fresh.id)) AS e FROM fresh
+          SELECT jsonb_array_elements((SELECT entries::jsonb FROM acklast.find_page(fresh.id))) AS e FROM fresh
         ) entries
       ) movements
       WHERE (m -> 2)::int8 <> 0 AND ${isFlow(sql`m ->> 1`, sql`m ->> 0`)} GROUP BY sku, location`);
+    await requireJournalSince(session, time);
   };
 }
 
@@ -73,16 +75,19 @@ export async function loadFlows(
           SELECT coalesce(sum((m -> 2)::int8), 0) FROM jsonb_array_elements(e -> 6) m
           WHERE ${isFlow(sql`m ->> 1`, sql`m ->> 0`)})
         FROM chain, LATERAL (
-          SELECT e FROM acklast.journal, jsonb_array_elements(entries::jsonb) e
-          WHERE id = chain.page AND (written_at > ${timeOf(sql`as_of`)}) IS TRUE AND e ->> 0 = s AND e ->> 1 = l LIMIT 1
+          SELECT e FROM acklast.find_page(chain.page), jsonb_array_elements(entries::jsonb) e
+          WHERE written_at > ${timeOf(sql`as_of`)} AND e ->> 0 = s AND e ->> 1 = l LIMIT 1
         ) entry WHERE pages <= ${MAX_PAGES}
       ) SELECT CASE WHEN pages <= ${MAX_PAGES} THEN flow END FROM chain ORDER BY pages DESC LIMIT 1
     ) AS flow
     FROM unnest(${texts(counts.map(({ line }) => line.sku))}, ${texts(counts.map(({ line }) => line.location))},
                 ${integers(counts.map(({ asOf }) => asOf))}) WITH ORDINALITY AS wanted (s, l, as_of, n),
       LATERAL (SELECT page, counted_at FROM acklast.balances WHERE sku = s AND location = l OFFSET 0) b`);
-  for (const { n, flow, countedAt } of found)
-    enterFlow(stock, counts[n - 1] as Dated, flow, countedAt);
+  const horizon = await readHorizon(session);
+  for (const { n, flow, countedAt } of found) {
+    const count = counts[n - 1] as Dated;
+    enterFlow(stock, count, count.asOf < horizon ? null : flow, countedAt);
+  }
 }
 
 export function enterFlow(

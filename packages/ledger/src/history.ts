@@ -36,8 +36,8 @@ export async function stockHistory(
     ? sql`SELECT ${position[1]}::int8 AS page, ${position[2]}::int8 AS version`
     : sql`SELECT page, version FROM acklast.balances WHERE (sku, location) = (${sku}, ${location})`;
   const entryOf = (page: Statement): Statement => sql`LATERAL (
-    SELECT id, written_at, value AS entry FROM acklast.journal, jsonb_array_elements(entries::jsonb)
-    WHERE id = ${page} AND value ->> 0 = ${sku} AND value ->> 1 = ${location} LIMIT 1) page`;
+    SELECT id, written_at, value AS entry FROM acklast.find_page(${page}), jsonb_array_elements(entries::jsonb)
+    WHERE value ->> 0 = ${sku} AND value ->> 1 = ${location} LIMIT 1) page`;
   const chain = await rows<{ id: number; at: string; entry: JournalEntry; newest: number }>(
     database,
     sql`WITH RECURSIVE chain AS (

@@ -11,7 +11,8 @@ import {
 import { integers, type Session, type Statement, sql, texts, type Write } from '@acklast/postgres';
 
 interface StoredHold extends Hold {
-  readonly tid: string;
+  /** Null if it was pruned. */
+  readonly tid: string | null;
 }
 
 const DUE = sql`state = 'open' AND deadline <= statement_timestamp()`;
@@ -23,15 +24,29 @@ const MAX_DUE_BYTES = 1024 * 1024;
 /** A confirm names no lines, so a batch's lines are only known once its holds are read. */
 const MAX_LINES_BYTES = 4 * 1024 * 1024;
 
-type Row = [id: string, tid: string, eventId: string | null, HoldState, LineInput[], number | null];
+/** A hold's life is listed up to this size, which is over a thousand events. */
+const MAX_LIFE_BYTES = 64 * 1024;
 
-/** Locks the named holds, and the earliest of those past their deadline, in key order. */
+type Row = [
+  id: string,
+  tid: string | null,
+  eventId: string | null,
+  HoldState,
+  LineInput[],
+  number | null,
+];
+
+/**
+ * Locks the named holds, and the earliest of those past their deadline, in key order. A pruned one
+ * has no row to lock, so if it changes it gets a new row, as a new hold does.
+ */
 export async function lockHolds(
   session: Session,
   named: readonly string[],
 ): Promise<{ holds: Hold[]; moreDue: boolean }> {
+  const ids = sql`(SELECT ids FROM named)::text[]`;
   const [moreDue, tooLarge, rows] = await session.json<[boolean, boolean, Row[] | null]>(sql`
-    WITH due AS (
+    WITH named AS (SELECT ${texts(named)} AS ids), due AS (
       SELECT hold_id, row_number() OVER earliest < ${MAX_DUE_HOLDS}
          AND sum(bytes) OVER earliest - bytes < ${MAX_DUE_BYTES} AS fits
       FROM (SELECT hold_id, deadline, octet_length(lines) AS bytes FROM acklast.holds
@@ -39,29 +54,43 @@ export async function lockHolds(
       WINDOW earliest AS (ORDER BY deadline ROWS UNBOUNDED PRECEDING)
     ), locked AS MATERIALIZED (
       SELECT ctid AS tid, * FROM acklast.holds
-      WHERE hold_id = ANY (${texts(named)} || ARRAY(SELECT hold_id FROM due WHERE fits))
+      WHERE hold_id = ANY (${ids} || ARRAY(SELECT hold_id FROM due WHERE fits))
       ORDER BY hold_id FOR NO KEY UPDATE
+    ), missing AS MATERIALIZED (
+      SELECT id, acklast.hold_key(id) AS key FROM (
+        SELECT unnest(${ids}) COLLATE "C" AS id WHERE EXISTS (SELECT FROM acklast.horizon)
+        EXCEPT SELECT hold_id FROM locked
+      ) unlocked
+    ), found AS (
+      SELECT hold_id, tid, event_id, state, lines, deadline FROM locked
+      UNION ALL
+      -- Grouped rather than joined, so that no plan can compare every pair.
+      SELECT max(id), NULL, CASE WHEN bool_or(was_placed) THEN '' END, max(state), coalesce(max(lines), '[]'), NULL
+      FROM (
+        SELECT *, NULL AS id FROM acklast.find_closed(ARRAY(SELECT key FROM missing))
+        UNION ALL SELECT key, NULL, NULL, NULL, id FROM missing
+      ) keyed GROUP BY key HAVING count(state) > 0
     ), size AS (
       SELECT ${named.length > 1}::bool AND coalesce(sum(octet_length(lines)), 0) > ${MAX_LINES_BYTES} AS over
-      FROM locked
+      FROM found
     )
     SELECT json_build_array(EXISTS (SELECT FROM due WHERE NOT fits), over, (
       SELECT json_agg(json_build_array(
         hold_id, tid, event_id, state, lines::json, round(date_part('epoch', deadline) * 1000)::int8))
-      FROM locked WHERE NOT over
+      FROM found WHERE NOT over
     ))::text AS json FROM size`);
   if (tooLarge) throw new BatchError('its holds have too many lines', { costsTry: false });
   const holds = (rows ?? []).map(([holdId, tid, eventId, state, lines, deadline]): StoredHold => {
-    return { holdId, eventId, state, lines: byRow(lines.map(toLine)), deadline, tid };
+    return { holdId, eventId, state, lines: byRow(lines.map(toLine)), deadline, events: [], tid };
   });
   return { holds, moreDue };
 }
 
-export function holdWrites(stock: LoadedStock): Write[] {
+export function holdWrites(stock: LoadedStock, batch: number): Write[] {
   const changed: StoredHold[] = [];
   const created: Hold[] = [];
   for (const hold of stock.changedHolds) {
-    if ('tid' in hold) changed.push(hold as StoredHold);
+    if ((hold as StoredHold).tid) changed.push(hold as StoredHold);
     else created.push(hold);
   }
   const deadline = sql`to_timestamp(new.deadline / 1000::float8)`;
@@ -71,24 +100,30 @@ export function holdWrites(stock: LoadedStock): Write[] {
     const statement = (isDue: Statement): Statement => sql`
       UPDATE acklast.holds h
       SET event_id = new.event_id, state = new.state, lines = new.lines, deadline = ${deadline},
-          placed_at = CASE WHEN h.state IN ('unseen', 'refused') THEN statement_timestamp() ELSE placed_at END
-      FROM unnest(${tids}::tid[], ${columnsOf(changed)}) AS new (tid, event_id, state, lines, deadline)
+          changed_at = statement_timestamp(),
+          life = CASE WHEN octet_length(h.life) > ${MAX_LIFE_BYTES} THEN h.life ELSE concat_ws(',', h.life, new.life) END,
+          placed_at = CASE WHEN h.state IN ('unseen', 'refused') AND h.state <> new.state THEN statement_timestamp() ELSE placed_at END
+      FROM unnest(${tids}::tid[], ${columnsOf(changed, batch)}) AS new (tid, event_id, state, lines, deadline, life)
       WHERE h.ctid = new.tid AND ${isDue}`;
     writes.push({ table: 'holds', rows: changed.length, statement });
   }
   if (created.length > 0) {
     const statement = (isDue: Statement): Statement => sql`
-      INSERT INTO acklast.holds (hold_id, event_id, state, lines, deadline)
-      SELECT hold_id, event_id, state, lines, ${deadline}
-      FROM unnest(${texts(created.map((hold) => hold.holdId))}, ${columnsOf(created)})
-        AS new (hold_id, event_id, state, lines, deadline)
+      INSERT INTO acklast.holds (hold_id, event_id, state, lines, deadline, life)
+      SELECT hold_id, event_id, state, lines, ${deadline}, life
+      FROM unnest(${texts(created.map((hold) => hold.holdId))}, ${columnsOf(created, batch)})
+        AS new (hold_id, event_id, state, lines, deadline, life)
       WHERE ${isDue} ORDER BY hold_id COLLATE "C"`;
     writes.push({ table: 'holds', rows: created.length, statement });
   }
   return writes;
 }
 
-function columnsOf(holds: readonly Hold[]): Statement {
+function columnsOf(holds: readonly Hold[], batch: number): Statement {
+  const lives = holds.map(({ events }) =>
+    events.map((id) => `[${JSON.stringify(id)},${batch}]`).join(),
+  );
   return sql`${texts(holds.map((hold) => hold.eventId))}, ${texts(holds.map((hold) => hold.state))},
-    ${texts(holds.map((hold) => linesJson([...hold.lines.values()])))}, ${integers(holds.map((hold) => hold.deadline))}`;
+    ${texts(holds.map((hold) => linesJson([...hold.lines.values()])))}, ${integers(holds.map((hold) => hold.deadline))},
+    ${texts(lives)}`;
 }

@@ -5,7 +5,7 @@ import {
   NONE,
   type Remarks,
 } from '@acklast/core/stock';
-import { integers, JsonWriter, type Statement, sql, texts } from '@acklast/postgres';
+import { called, integers, JsonWriter, sql, texts, type Write } from '@acklast/postgres';
 
 export const PAGES_PER_BATCH = 1024;
 /** A page stays near 7 kB, so it fits a table block and a history reads little that is not its own. */
@@ -81,17 +81,15 @@ export class Journal {
     return page as number;
   }
 
-  writes(): Statement[] {
+  writes(): Write[] {
     if (this.#starts.length === 0) return [];
     const { bytes, length } = this.#text.close();
     // The comma that follows each page is left out.
     const pages = this.#starts.map((start, index) =>
       bytes.subarray(start, (this.#starts[index + 1] ?? length) - 1),
     );
-    return [
-      sql`INSERT INTO acklast.journal (id, entries)
-          SELECT unnest(${integers(pages.map((_, index) => this.#firstId + index))}), unnest(${texts(pages)})`,
-    ];
+    const ids = integers(pages.map((_, index) => this.#firstId + index));
+    return [called('journal', pages.length, sql`acklast.add_pages(${ids}, ${texts(pages)})`)];
   }
 
   #beginEntry(): void {

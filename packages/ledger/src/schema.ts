@@ -10,7 +10,9 @@ export const STOCK = 'stock';
 const LEDGER: SchemaPart = {
   name: 'ledger',
   migrations: [ledgerTables, checkout, indexes],
-  sequences: { batches: `SELECT max(id) / ${PAGES_PER_BATCH} FROM acklast.journal` },
+  sequences: {
+    batches: `SELECT greatest((SELECT max(id) FROM acklast.journal), (SELECT page FROM acklast.horizon)) / ${PAGES_PER_BATCH}`,
+  },
 };
 
 export const LEDGER_SCHEMA: Schema = [...INBOX_SCHEMA, LEDGER];

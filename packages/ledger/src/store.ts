@@ -1,3 +1,4 @@
+import type { Message } from '@acklast/core';
 import type { Line, Loaded, LoadedStock, StockEvent, StockTransaction } from '@acklast/core/stock';
 import {
   type Database,
@@ -13,6 +14,10 @@ import { holdWrites, lockHolds, NONE_DUE } from './holds.js';
 import { LEDGER_SCHEMA, STOCK } from './schema.js';
 
 export class LedgerTransaction extends Transaction implements StockTransaction {
+  override refOf({ value }: Message): string | undefined {
+    return (value as StockEvent).remarks?.ref;
+  }
+
   async load(events: readonly StockEvent[]): Promise<Loaded> {
     const wanted = new Map<string, Line>();
     const named = new Set<string>();
@@ -51,7 +56,7 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
   }
 
   save(stock: LoadedStock): void {
-    this.write(() => [...holdWrites(stock), ...balanceWrites(stock, this.batch)]);
+    this.write(() => [...holdWrites(stock, this.batch), ...balanceWrites(stock, this.batch)]);
   }
 }
 

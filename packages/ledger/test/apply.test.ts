@@ -107,6 +107,8 @@ describe("with the caller's client", () => {
     await shop.announce();
     const client = await begin();
     await client.query(`CREATE TABLE "${end}" ()`);
+    // Loading a language adds its settings to the list.
+    await client.query('DO $$ BEGIN END $$');
     const settings = async () => (await client.query('SHOW ALL')).rows;
     const before = await settings();
     const events = [order('e', 4), order('e', 4), order('e', 5), order('f', 7), order('g', 1)];

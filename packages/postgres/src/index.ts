@@ -31,7 +31,7 @@ export {
   withSession,
 } from './database/session.js';
 export { integers, Statement, sql, storable, texts } from './database/sql.js';
-export type { Write } from './database/writes.js';
+export { called, type Write } from './database/writes.js';
 export { Attempts } from './inbox/attempts.js';
 export { hearCommits } from './inbox/commits.js';
 export {
@@ -40,6 +40,7 @@ export {
   KEEP_DESTINATION,
   setDestination,
 } from './inbox/destination.js';
+export { digestOf } from './inbox/digest.js';
 export { type Due, dueIn } from './inbox/due.js';
 export { deliveryOf } from './inbox/envelope.js';
 export { dismissGap, type Gap, type GapReport, recordGap } from './inbox/gaps.js';
@@ -91,3 +92,4 @@ export { tidy } from './inbox/tidy.js';
 export { type Opening, open, Transaction } from './inbox/transaction.js';
 export { type Verdict, verdictOf } from './inbox/verdict.js';
 export { INBOX_SCHEMA } from './migrations/inbox-schema.js';
+export { BY_KEY } from './migrations/marker-functions.js';

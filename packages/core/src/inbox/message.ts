@@ -93,6 +93,11 @@ export function asRetry<V>(entry: Entry<V>, retry: Retry): Entry<V> {
   return Object.assign(entry, { retry, id: retry.newId ?? retry.failedId ?? entry.id });
 }
 
+/** Whether this stands for a content that was not kept. No JSON begins so. */
+export function isDigest(content: string): boolean {
+  return content.startsWith('#');
+}
+
 export function byteLength(text: string): number {
   return new TextEncoder().encode(text).length;
 }

@@ -1,6 +1,6 @@
 import { Fresh, hashOf } from './fresh.js';
 import { quoteLongIntegers } from './json.js';
-import type { Entry, Message, Parked } from './message.js';
+import { type Entry, isDigest, type Message, type Parked } from './message.js';
 import type { Duplicate, Marker } from './result.js';
 
 export interface Triage<V> {
@@ -88,6 +88,7 @@ function differences(a: Fields, b: Fields): string[] {
 }
 
 function fieldsOf(content: string): Fields {
+  if (isDigest(content)) return new Map();
   const value: unknown = JSON.parse(quoteLongIntegers(content));
   const entries = typeof value === 'object' && value !== null ? Object.entries(value) : [];
   return new Map(entries.map(([name, field]) => [name, JSON.stringify(field)]));

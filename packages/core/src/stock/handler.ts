@@ -119,6 +119,7 @@ function decideAll(
         wait: { reason: decided.reason, advice: stock.hasStock ? RESTOCK : IMPORT },
       };
     }
+    if (holdId !== undefined) stock.note(stock.hold(holdId), id);
     if (!stock.touched) {
       results.push(resultOf(decided));
       continue;

@@ -54,6 +54,7 @@ export function expire(stock: LoadedStock, hold: Hold): string | undefined {
   if (state !== 'open' || eventId === null || deadline === null || deadline > stock.now) return;
   for (const line of hold.lines.values()) stock.move(line, eventId, 'expiry', 0, -line.units);
   stock.change(hold, { state: 'expired' });
+  stock.note(hold, eventId);
   return eventId;
 }
 

@@ -39,13 +39,15 @@ export type HoldState = 'unseen' | 'open' | 'expired' | 'confirmed' | 'released'
 
 export interface Hold {
   readonly holdId: string;
-  /** The `hold` event, or null if none has used this ID. */
+  /** The `hold` event, or null if none has used this ID. Empty if it was pruned. */
   eventId: string | null;
   state: HoldState;
   /** What is still held, or was at expiry, by stock row. */
   lines: Map<string, Line>;
   /** Milliseconds since 1970, by the database's clock. */
   deadline: number | null;
+  /** The IDs of this transaction's events on it. An expiry goes under the hold's own. */
+  readonly events: string[];
 }
 
 export function sinceKey({ key }: Line, time: number): string {
@@ -134,11 +136,23 @@ export class LoadedStock {
   hold(holdId: string): Hold {
     let hold = this.holds.get(holdId);
     if (!hold) {
-      hold = { holdId, eventId: null, state: 'unseen', lines: new Map(), deadline: null };
+      hold = {
+        holdId,
+        eventId: null,
+        state: 'unseen',
+        lines: new Map(),
+        deadline: null,
+        events: [],
+      };
       this.holds.set(holdId, hold);
       this.changedHolds.add(hold);
     }
     return hold;
+  }
+
+  note(hold: Hold, eventId: string): void {
+    hold.events.push(eventId);
+    this.changedHolds.add(hold);
   }
 
   change(hold: Hold, changes: Partial<Omit<Hold, 'holdId'>>): void {

@@ -30,7 +30,7 @@ function stockOf(data, events = []) {
   const stock = new LoadedStock(data.now, data.balances.size > 0);
   for (const [key, balance] of data.balances)
     stock.balances.set(key, { ...balance, flow: 0, first: NONE, last: NONE });
-  for (const [holdId, hold] of data.holds) stock.holds.set(holdId, hold);
+  for (const [holdId, hold] of data.holds) stock.holds.set(holdId, { ...hold, events: [] });
   for (const {
     asOf,
     lines: [line],

@@ -168,7 +168,7 @@ export const RULES = [
     rule: 9,
     title: 'a passing fault records nothing',
     steps: [
-      { send: reserve('e', 3), failAt: 'INSERT INTO acklast.markers' },
+      { send: reserve('e', 3), failAt: 'acklast.add_markers' },
       { send: reserve('e', 3), failAt: 'COMMIT' },
       { send: reserve('e', 3), gives: 'applied' },
     ],

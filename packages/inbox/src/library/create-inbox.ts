@@ -1,8 +1,9 @@
-import { type Entry, type Handler, type Inbox, Pace, Requests } from '@acklast/core';
+import { type Entry, type Handler, type Inbox, type Message, Pace, Requests } from '@acklast/core';
 import {
   type AnyPool,
   type Database,
   DEFAULT_TIMEOUT_MS,
+  digestOf,
   INBOX_SCHEMA,
   type Opening,
   Store,
@@ -44,7 +45,7 @@ export function createInbox<Types extends Schemas, Pool extends AnyPool = PgPool
 export function createInbox(given: object): UserInbox {
   const options = given as AnyInboxOptions;
   const settings = settingsOf(options);
-  const { name, pool, publisher } = options;
+  const { pool, publisher } = options;
   const service = new Service(options, settings.storeFirst ? 0 : settings.timeoutMs);
   const { observe } = service;
   const decode = decoderOf(options);
@@ -55,7 +56,7 @@ export function createInbox(given: object): UserInbox {
     messages: number,
     timeoutMs: number,
   ): Inbox<Read> {
-    const store = userStore(service.whole, name, timeoutMs);
+    const store = userStore(service.whole, options, timeoutMs);
     return {
       limits: { messages, bytes: BATCH_BYTES, weight: messages },
       decode: (deliveries) => decode(deliveries),
@@ -93,11 +94,22 @@ export function createInbox(given: object): UserInbox {
   );
 }
 
-function userStore(database: Database, name: string, timeoutMs: number): Store<Transaction> {
+class DigestTransaction extends Transaction {
+  override contentOf({ id, content }: Message): string {
+    return digestOf(id, content);
+  }
+}
+
+function userStore(
+  database: Database,
+  { name, keepContent }: Pick<AnyInboxOptions, 'name' | 'keepContent'>,
+  timeoutMs: number,
+): Store<Transaction> {
   // The server ends a transaction only well after the handler's own timeout should have.
   const settings = sql`set_config('statement_timeout', ${String(timeoutMs)}, true),
     set_config('idle_in_transaction_session_timeout', ${String(timeoutMs + 10_000)}, true)`;
-  const begin = (opening: Opening): Transaction => new Transaction(opening);
+  const begin = (opening: Opening): Transaction =>
+    new (keepContent ? Transaction : DigestTransaction)(opening);
   // A user's handler may call out, so it is never run on an ID that a lookup would have found.
   return new Store({
     database,

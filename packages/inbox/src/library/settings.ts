@@ -58,6 +58,7 @@ const OPTIONS: readonly (keyof AnyInboxOptions)[] = [
   'otherTypes',
   'id',
   'content',
+  'keepContent',
   'key',
   'handle',
   'handleBatch',

@@ -42,6 +42,8 @@ interface CommonOptions<Message, Pool extends AnyPool> extends ServiceOptions<Po
   readonly id: (message: Message, meta: Meta) => string | number | bigint | undefined;
   /** What must be equal for a repeated ID to be a duplicate. Default: the whole value as sent. */
   readonly content?: ((message: Message, meta: Meta) => unknown) | undefined;
+  /** Whether to keep that content with the ID, in place of its digest. Default: false. */
+  readonly keepContent?: boolean | undefined;
   /** Messages with one key are handled in order: across workers, and while one waits for another try. */
   readonly key?:
     | ((message: Message, meta: Meta) => string | number | bigint | null | undefined)

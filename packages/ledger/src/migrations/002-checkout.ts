@@ -1,4 +1,5 @@
 import type { Migration } from '@acklast/postgres';
+import { JOURNAL_FUNCTIONS } from './journal-functions.js';
 
 export const checkout: Migration = {
   name: 'ledger/002-checkout',
@@ -33,5 +34,35 @@ SELECT hold_id, event_id, CASE WHEN state = 'open' AND deadline <= now() THEN 'e
        placed_at, deadline AS expires_at, sku COLLATE "C",
        CASE WHEN sku IS NOT NULL THEN coalesce(location, 'default') END COLLATE "C" AS location, units
 FROM acklast.holds LEFT JOIN json_to_recordset(lines::json) AS line (sku text, location text, units int8) ON true
-WHERE state <> 'unseen';`,
+WHERE state <> 'unseen';
+
+-- \`life\` lists, with commas between, [event ID, batch] for each event on the hold and for its expiry.
+ALTER TABLE acklast.holds ADD changed_at timestamptz, ADD life text;
+
+-- What pruning leaves. Its one row says how far back it has been told to go, and the last page that went.
+CREATE TABLE acklast.horizon (
+  one boolean PRIMARY KEY DEFAULT true CHECK (one),
+  before timestamptz NOT NULL,
+  page bigint
+);
+
+-- The sums of each stock row's pruned movements.
+CREATE TABLE acklast.openings (
+  on_hand bigint NOT NULL,
+  held bigint NOT NULL,
+  version bigint NOT NULL,
+  sku text COLLATE "C" NOT NULL,
+  location text COLLATE "C" NOT NULL,
+  PRIMARY KEY (sku, location)
+) WITH (fillfactor = 70);
+
+-- All that a late event needs of a pruned hold. A row in \`holds\` is newer than this one.
+CREATE TABLE acklast.closed_holds (
+  key uuid PRIMARY KEY,
+  was_placed boolean NOT NULL,
+  state text NOT NULL,
+  -- Only if it expired, since a late confirm takes them.
+  lines text
+);
+${JOURNAL_FUNCTIONS}`,
 };

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { BatchError, StoreError } from '@acklast/core';
-import { systemClock, within } from '../clock.js';
+import { within } from '../clock.js';
 import { commitFault, connectFault, statementFault } from './faults.js';
 import type { Connection, Database, QueryResult } from './port.js';
 import { inSavepoint } from './savepoint.js';
@@ -80,11 +80,6 @@ export class Session {
     if (this.#hearsAll) await this.#send(BEFORE_COMMIT, commitFault);
     this.#inTransaction = false;
     return confirmed(await this.#send(sql`COMMIT`, commitFault)).command === 'COMMIT';
-  }
-
-  /** Also returns what `meanwhile` computes while the server is busy with `statement`. */
-  runWhile<T>(statement: Statement, meanwhile: () => T): Promise<[QueryResult<unknown>, T]> {
-    return Promise.all([this.run(statement), systemClock.turn().then(meanwhile)]);
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */

@@ -1,4 +1,5 @@
 import { SettingsError } from '@acklast/core';
+import { systemClock } from '../clock.js';
 import { DURABLE, type Session } from './session.js';
 import { Statement, sql } from './sql.js';
 
@@ -8,6 +9,18 @@ export interface OrderedWrite {
   readonly rows: number;
   /** It has no RETURNING, and must touch no row unless `isDue`, a condition, holds. */
   statement(isDue: Statement): Statement;
+  /** Whether the statement is instead a query for the number of rows that it has written. */
+  readonly isCall?: boolean;
+}
+
+/** A write by a function that returns its number of rows. */
+export function called(table: string, rows: number, call: Statement): OrderedWrite {
+  return {
+    table,
+    rows,
+    isCall: true,
+    statement: (isDue) => sql`SELECT ${call} AS n WHERE ${isDue}`,
+  };
 }
 
 /** A plain Statement writes only rows that no other transaction can want. */
@@ -24,14 +37,18 @@ export function expectRows(table: string, expected: number, changed: number | nu
   );
 }
 
-/** Sends one write, and returns what `meanwhile` computes while the server is busy with it. */
+/** Sends one call, and returns what `meanwhile` computes while the server is busy with it. */
 export async function writeWhile<T>(
   session: Session,
   { table, rows, statement }: OrderedWrite,
   meanwhile: () => T,
 ): Promise<T> {
-  const [{ rowCount }, result] = await session.runWhile(statement(AT_ONCE), meanwhile);
-  expectRows(table, rows, rowCount);
+  const call = sql`SELECT n::text AS json FROM (${statement(AT_ONCE)}) call`;
+  const [written, result] = await Promise.all([
+    session.json<number>(call),
+    systemClock.turn().then(meanwhile),
+  ]);
+  expectRows(table, rows, written);
   return result;
 }
 
@@ -42,11 +59,11 @@ export async function writeWhile<T>(
 export async function writeTogether(session: Session, writes: readonly Write[]): Promise<void> {
   const ordered = writes.filter((write): write is OrderedWrite => !(write instanceof Statement));
   const countOf = (index: number): Statement =>
-    new Statement([`(SELECT count(*) FROM w${index})`], []);
+    new Statement([`(SELECT ${ordered[index]?.isCall ? 'n' : 'count(*)'} FROM w${index})`], []);
   const parts = [
     ...ordered.map((write, index) => {
       const isDue = index === 0 ? AT_ONCE : sql`${countOf(index - 1)} > 0`;
-      return sql`${write.statement(isDue)} RETURNING 1`;
+      return write.isCall ? write.statement(isDue) : sql`${write.statement(isDue)} RETURNING 1`;
     }),
     ...writes.filter((write) => write instanceof Statement),
   ];

@@ -71,5 +71,7 @@ function suspectsOf(process: string): Statement {
       ) noted GROUP BY id, inbox HAVING count(size) > 0 AND count(size) < count(*)
     )
     SELECT json_agg(json_build_array(id, ARRAY[size, crashes]))::text AS json FROM shared
-    WHERE (SELECT settled_at FROM acklast.markers m WHERE (m.event_id, m.inbox) = (id, shared.inbox)) IS NULL`;
+    WHERE id NOT IN (
+      SELECT event_id FROM acklast.find_markers((SELECT min(inbox) FROM shared), ARRAY(SELECT id FROM shared))
+      WHERE settled_at IS NOT NULL)`;
 }

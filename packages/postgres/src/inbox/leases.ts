@@ -63,7 +63,7 @@ async function lease(
           WHERE sum <= ${MAX_CLAIM_BYTES}))
         RETURNING position, position || ':' || claims AS token, holder, event_id AS id, tries,
           crashes, order_key AS "orderKey", ${STORED_DELIVERY},
-          (SELECT content FROM acklast.markers m WHERE (m.event_id, m.inbox) = (p.event_id, p.inbox))
+          (SELECT content FROM acklast.find_markers(p.inbox, ARRAY[p.event_id]))
       )
       SELECT json_agg(claimed ORDER BY position)::text AS json, ${EXPENDABLE} FROM claimed`),
   );

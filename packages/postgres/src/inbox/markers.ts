@@ -2,7 +2,16 @@ import type { Handled, Message } from '@acklast/core';
 import { TextPool } from '../database/binary-array.js';
 import { keyOrder } from '../database/key-order.js';
 import { sql, texts } from '../database/sql.js';
-import type { OrderedWrite } from '../database/writes.js';
+import { called, type OrderedWrite } from '../database/writes.js';
+
+export interface Marking {
+  readonly inbox: number;
+  readonly batch: number;
+  /** What a message's marker keeps of it. */
+  contentOf(message: Message): string;
+  /** Another name under which an operator can find it. */
+  refOf(message: Message): string | undefined;
+}
 
 function detailOf(result: Handled): string | undefined {
   return result.kind === 'applied' || result.kind === 'refused' ? result.detail : undefined;
@@ -10,26 +19,30 @@ function detailOf(result: Handled): string | undefined {
 
 /** The markers of a transaction's new IDs, in key order. */
 export class Markers {
-  readonly #tx: { readonly inbox: number; readonly batch: number };
+  readonly #tx: Marking;
   readonly #ids: TextPool;
   readonly #contents: TextPool;
   /** Empty if all were applied, with no detail. */
   readonly #results: readonly Handled[];
+  /** Sparse. */
+  readonly #refs: string[] = [];
   readonly #order: number[];
 
-  /** A message with no result, or that failed, gets no marker, and one with a lease has one already. */
-  constructor(
-    tx: { readonly inbox: number; readonly batch: number },
-    messages: readonly Message[],
-    results: readonly Handled[],
-  ) {
+  /** A message with no result, or that failed, gets no marker. One with a lease keeps its own until it has an outcome. */
+  constructor(tx: Marking, messages: readonly Message[], results: readonly Handled[]) {
     const at = (index: number): Message => messages[index] as Message;
     const ids = results.map((_, index) => at(index).id);
-    const isMarked = (index: number): boolean =>
-      !at(index).lease && results[index]?.kind !== 'failed';
+    const isMarked = (index: number): boolean => {
+      const { kind } = results[index] as Handled;
+      return at(index).lease ? kind === 'applied' || kind === 'refused' : kind !== 'failed';
+    };
+    for (let index = 0; index < ids.length; index++) {
+      const ref = tx.refOf(at(index));
+      if (ref !== undefined) this.#refs[index] = ref;
+    }
     this.#tx = tx;
     this.#ids = new TextPool(ids.length, (index) => ids[index] as string);
-    this.#contents = new TextPool(ids.length, (index) => at(index).content);
+    this.#contents = new TextPool(ids.length, (index) => tx.contentOf(at(index)));
     this.#results = results.every((each) => each.kind === 'applied' && !each.detail) ? [] : results;
     const order = keyOrder(ids);
     this.#order = results.every((_, index) => isMarked(index)) ? order : order.filter(isMarked);
@@ -45,28 +58,17 @@ export class Markers {
    */
   insert(start: number, end: number): OrderedWrite {
     const rows = this.#order.slice(start, end);
-    // unnest pads an empty array with nulls.
+    const refs = this.#refs.length > 0 ? rows.map((row) => this.#refs[row]) : [];
     const results =
       this.#results.length > 0 ? rows.map((row) => this.#results[row] as Handled) : [];
     const refusals = results.map((result) => (result.kind === 'refused' ? result : undefined));
     const unsettled = results.map(({ kind }) =>
       kind === 'stored' || kind === 'parked' ? kind : null,
     );
-    const insert = sql`
-      INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail)
-      SELECT CASE WHEN unsettled IS NULL THEN statement_timestamp() END,
-             ${this.#tx.batch}::int8, ${this.#tx.inbox}::int2, id, content, reason, detail
-      FROM (
-        SELECT unnest(${this.#ids.array(rows)}::text[]) AS id,
-               unnest(${this.#contents.array(rows)}::text[]) AS content,
-               unnest(${texts(refusals.map((each) => each?.reason))}) AS reason,
-               unnest(${texts(results.map(detailOf))}) AS detail,
-               unnest(${texts(unsettled)}) AS unsettled
-      ) new`;
-    return {
-      table: 'markers',
-      rows: rows.length,
-      statement: (isDue) => sql`${insert} WHERE ${isDue}`,
-    };
+    const call = sql`acklast.add_markers(${this.#tx.inbox}::int2, ${this.#tx.batch}::int8,
+      ${this.#ids.array(rows)}::text[], ${this.#contents.array(rows)}::text[],
+      ${texts(refusals.map((each) => each?.reason))}, ${texts(results.map(detailOf))},
+      ${texts(refs)}, ${texts(unsettled)})`;
+    return called('markers', rows.length, call);
   }
 }

@@ -1,4 +1,10 @@
-import { type Delivery, differingFields, type ParkReason, quoteLongIntegers } from '@acklast/core';
+import {
+  type Delivery,
+  differingFields,
+  isDigest,
+  type ParkReason,
+  quoteLongIntegers,
+} from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { DURABLE, rows, run, transaction } from '../database/session.js';
 import { sql } from '../database/sql.js';
@@ -19,7 +25,7 @@ export interface ParkedSummary {
 
 export interface ParkedMessage extends ParkedSummary {
   readonly delivery: Delivery;
-  /** For a conflict: both versions in canonical form, and the top-level fields that differ. */
+  /** For a conflict, unless only the first one's digest is kept: both versions in canonical form, and the top-level fields that differ. */
   readonly conflict?: {
     readonly first: unknown;
     readonly second: unknown;
@@ -70,15 +76,14 @@ export async function showParked(
   type Row = ParkedSummary & StoredDelivery & { first: string | null; second: string | null };
   const [row] = await rows<Row>(
     database,
-    sql`SELECT ${SUMMARY}, ${STORED_DELIVERY}, m.content AS first, r.content AS second
-        FROM ${PARKED} LEFT JOIN acklast.markers m
-          ON (m.event_id, m.inbox) = (r.event_id, r.inbox) AND r.reason = 'conflict'
-        WHERE r.id = ${id}`,
+    sql`SELECT ${SUMMARY}, ${STORED_DELIVERY}, r.content AS second,
+          (SELECT content FROM acklast.find_markers(r.inbox, ARRAY[r.event_id]) WHERE r.reason = 'conflict') AS first
+        FROM ${PARKED} WHERE r.id = ${id}`,
   );
   if (!row) return undefined;
   const { payload, envelope, first, second, ...summary } = row;
   const message = { ...summary, delivery: deliveryOf(row) };
-  if (first === null || second === null) return message;
+  if (first === null || second === null || isDigest(first)) return message;
   const fields = differingFields(first, second);
   const read = (content: string): unknown => JSON.parse(quoteLongIntegers(content));
   return { ...message, conflict: { first: read(first), second: read(second), fields } };

@@ -1,6 +1,6 @@
 // A parked message's way in and out, inside a transaction.
 import { hash } from 'node:crypto';
-import { type Entry, LeaseLostError, type Marker, type Parked, type Retry } from '@acklast/core';
+import { type Entry, LeaseLostError, type Parked, type Retry } from '@acklast/core';
 import type { Session } from '../database/session.js';
 import { blobs, integers, type Statement, sql, storable, texts } from '../database/sql.js';
 import { envelopeOf } from './envelope.js';
@@ -82,29 +82,16 @@ export async function lockRetries(session: Session, entries: readonly Entry[]): 
 
 /** The row stays, so that a replay is known by its fingerprint. */
 const ERASED = sql`payload = NULL, content = NULL, detail = '', envelope = '{}', retry = NULL`;
-const DISCARDED = 'discarded';
 
 /** A failed message's ID is refused for good, and its marker keeps a digest in place of the content. */
 export function discard(ids: readonly number[]): Statement {
   return sql`
     WITH taken AS (${lockParked(ids)}), refused AS (
-      UPDATE acklast.markers m SET settled_at = statement_timestamp(), reason = ${DISCARDED},
-             content = '"sha256:' || encode(sha256(convert_to(m.content, 'UTF8')), 'hex') || '"'
-      FROM taken WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox)
-        AND taken.reason = 'handler_failed' AND m.settled_at IS NULL
+      SELECT acklast.discard_markers(inbox, array_agg(event_id)) FROM taken
+      WHERE reason = 'handler_failed' GROUP BY inbox
     )
     UPDATE acklast.rejections SET status = 'discarded', ${ERASED}
-    WHERE id = ANY (ARRAY(SELECT id FROM taken))`;
-}
-
-/** Gives a discarded message's marker its content back, from an entry that repeats it. */
-export function recogniseDiscarded(known: Map<string, Marker>, entries: readonly Entry[]): void {
-  for (const { id = '', content } of known.size > 0 ? entries : []) {
-    const marker = known.get(id);
-    if (marker?.reason !== DISCARDED || content === undefined) continue;
-    if (marker.content === `"sha256:${hash('sha256', content)}"`)
-      known.set(id, { ...marker, content });
-  }
+    WHERE id = ANY (ARRAY(SELECT id FROM taken)) AND (SELECT count(*) FROM refused) >= 0`;
 }
 
 /** A message that goes on under a new ID is a new event, and the one that was parked is discarded. */
@@ -119,7 +106,6 @@ export async function unpark(session: Session, retries: readonly Retry[]): Promi
       UPDATE acklast.rejections SET status = 'retried', ${ERASED} WHERE id = ANY (${integers(same)})
       RETURNING inbox, event_id, reason
     )
-    DELETE FROM acklast.markers m USING taken
-    WHERE (m.event_id, m.inbox) = (taken.event_id, taken.inbox)
-      AND taken.reason = 'handler_failed' AND m.settled_at IS NULL`);
+    SELECT acklast.remove_markers(inbox, array_agg(event_id), false)::text FROM taken
+    WHERE reason = 'handler_failed' GROUP BY inbox`);
 }

@@ -22,7 +22,6 @@ export interface HandledMessage {
 interface Writer {
   readonly session: Session;
   readonly inbox: number;
-  readonly batch: number;
 }
 
 /** Records the results that put a message into `pending`, or take it out. */
@@ -72,18 +71,17 @@ function insert(inbox: number, arriving: readonly HandledMessage[]): Statement {
     ORDER BY n`;
 }
 
+/** The marker of a message that now has an outcome makes way for one that says so. */
 async function endLeases(
-  { session, inbox, batch }: Writer,
+  { session, inbox }: Writer,
   leased: readonly HandledMessage[],
 ): Promise<void> {
-  const refusals = leased.map(({ result }) => (result.kind === 'refused' ? result : undefined));
   const ended = await session.json<number>(sql`
     WITH held AS (
       SELECT p.event_id, v.* FROM unnest(
         ${leaseColumns(leased.map(({ message }) => message.lease?.token ?? ''))},
-        ${texts(leased.map(({ result }) => result.kind))}, ${retryColumns(leased)},
-        ${texts(refusals.map((each) => each?.reason))}, ${texts(refusals.map((each) => each?.detail))}
-      ) AS v (position, claims, kind, tries, delay, error, reason, detail)
+        ${texts(leased.map(({ result }) => result.kind))}, ${retryColumns(leased)}
+      ) AS v (position, claims, kind, tries, delay, error)
       JOIN acklast.pending p USING (position, claims) WHERE p.processing FOR UPDATE OF p
     ), again AS (
       UPDATE acklast.pending p SET processing = false, tries = held.tries, error = held.error,
@@ -92,12 +90,10 @@ async function endLeases(
     ), done AS (
       DELETE FROM acklast.pending p USING held
       WHERE p.position = held.position AND kind <> 'stored'
-    ), marked AS (
-      UPDATE acklast.markers m SET settled_at = statement_timestamp(), batch = ${batch},
-             reason = held.reason, detail = held.detail
-      FROM held WHERE m.event_id = held.event_id AND m.inbox = ${inbox} AND kind IN ('applied', 'refused')
     )
-    SELECT count(*)::text AS json FROM held`);
+    SELECT count(*)::text AS json, acklast.remove_markers(${inbox}::int2,
+      ARRAY(SELECT event_id FROM held WHERE kind IN ('applied', 'refused')), false)::text
+    FROM held`);
   if (ended !== leased.length) throw leaseLost();
 }
 

@@ -58,7 +58,7 @@ export async function requestRetries(
     session.run<{ id: string; asked: string }>(sql`
       WITH wanted AS (
         SELECT *, ${as ?? null}::text IS DISTINCT FROM event_id AND EXISTS (
-          SELECT FROM acklast.markers m WHERE m.event_id = ${as ?? null} AND m.inbox = held.inbox
+          SELECT FROM acklast.find_markers(held.inbox, ARRAY[${as ?? null}::text])
         ) AS taken FROM (${lockParked(ids)}) held
       ), asked AS (
         UPDATE acklast.rejections SET retry = ${JSON.stringify({ as })}::jsonb

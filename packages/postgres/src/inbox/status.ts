@@ -1,4 +1,10 @@
-import { type Delivery, type Destination, quoteLongIntegers, type Route } from '@acklast/core';
+import {
+  type Delivery,
+  type Destination,
+  isDigest,
+  quoteLongIntegers,
+  type Route,
+} from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { rows } from '../database/session.js';
 import { sql } from '../database/sql.js';
@@ -16,13 +22,14 @@ export interface EventRecord {
   readonly outcome: 'applied' | 'refused' | null;
   readonly reason: string | null;
   readonly detail: unknown;
+  /** Null if only its digest is kept. */
   readonly content: unknown;
   readonly settledAt: string | null;
   /** Failed tries, and the last one's error, while RECEIVED or PROCESSING. */
   readonly tries: number | null;
   readonly error: string | null;
-  /** The transaction that wrote its marker. */
-  readonly batch: number;
+  /** The transaction that wrote its marker. Null once pruned. */
+  readonly batch: number | null;
 }
 
 export interface Blocker {
@@ -43,7 +50,7 @@ export interface EventLookup<Each = EventRecord> {
 const BLOCKERS = sql`
   SELECT i.name AS inbox, event_id AS "eventId", reason, since
   FROM acklast.blockers b JOIN acklast.inboxes i ON i.id = b.inbox
-  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+  WHERE NOT EXISTS (SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]))
     AND coalesce(
       (SELECT bool_or(${ALIVE}) FROM acklast.processes p WHERE (p.inbox, blocked_on) = (b.inbox, b.event_id)),
       b.seen_at > ${LATELY})`;
@@ -73,17 +80,17 @@ export async function lookUpEvent(database: Database, eventId: string): Promise<
           CASE WHEN reason IS NOT NULL THEN 'refused' WHEN settled_at IS NOT NULL THEN 'applied' END AS outcome,
           reason, detail, content, settled_at AS "settledAt", tries, error,
           batch
-        FROM acklast.markers m JOIN acklast.inboxes i ON i.id = m.inbox
+        FROM acklast.inboxes i CROSS JOIN acklast.find_markers(i.id, ARRAY[${eventId}::text]) m
         LEFT JOIN LATERAL (
           SELECT processing, tries, error FROM acklast.pending p
           WHERE m.settled_at IS NULL AND (p.event_id, p.inbox) = (m.event_id, m.inbox) LIMIT 1
         ) p ON true
-        WHERE event_id = ${eventId} ORDER BY i.id`,
+        ORDER BY i.id`,
   );
   const records = found.map((record) => ({
     ...record,
     detail: JSON.parse(quoteLongIntegers(record.detail ?? 'null')),
-    content: JSON.parse(quoteLongIntegers(record.content)),
+    content: isDigest(record.content) ? null : JSON.parse(quoteLongIntegers(record.content)),
   }));
   const parked = await listParked(database, { eventId, limit: 100 });
   return {

@@ -17,7 +17,7 @@ export const tidy: (database: Database, _?: undefined) => Promise<false> = gathe
           WHERE (SELECT min(id) FROM acklast.outbox WHERE (inbox, route) = (f.inbox, f.route)) IS NULL
         ), blockers AS (
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
-          AND EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))
+          AND EXISTS (SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]))
         ), processes AS (
           DELETE FROM acklast.processes p WHERE seen_at < now() - interval '1 minute' AND EXISTS (
             SELECT FROM acklast.processes later WHERE later.seen_at > p.seen_at
@@ -25,7 +25,7 @@ export const tidy: (database: Database, _?: undefined) => Promise<false> = gathe
             AND (p.is_one_off OR NOT later.is_one_off))
         ), attempts AS (
           DELETE FROM acklast.attempts a WHERE started_at < now() - interval '1 minute'
-          AND (SELECT count(*) FROM acklast.markers WHERE event_id = ANY (event_ids) AND inbox = a.inbox)
+          AND (SELECT count(*) FROM acklast.find_markers(a.inbox, event_ids))
             = cardinality(event_ids)
           AND NOT EXISTS (SELECT FROM acklast.rejections WHERE inbox = a.inbox AND retry IS NOT NULL)
         )

@@ -15,10 +15,11 @@ import {
 import { DURABLE, type Session } from '../database/session.js';
 import { type Statement, sql, texts } from '../database/sql.js';
 import { type Write, writeTogether, writeWhile } from '../database/writes.js';
+import { recogniseDigests } from './digest.js';
 import { envelopeOf } from './envelope.js';
-import { Markers } from './markers.js';
+import { Markers, type Marking } from './markers.js';
 import { OutboxBuffer } from './outbox-buffer.js';
-import { park, recogniseDiscarded, unpark } from './parking.js';
+import { park, unpark } from './parking.js';
 import { type HandledMessage, writePending } from './pending.js';
 
 export interface Opening {
@@ -48,14 +49,12 @@ export async function open(
     const wanted = entry.kind === 'parked' || !(guessed || entry.lease);
     if (wanted && entry.id !== undefined) ids.push(entry.id);
   }
-  // The subqueries hide the sizes from the planner, so it always probes the index, in key order.
   const lookup = ids.length
     ? sql`(SELECT CASE
              WHEN count(*) > 1 AND sum(octet_length(content) + coalesce(octet_length(detail), 0))
                > ${MAX_KNOWN_BYTES} THEN 'false'
              ELSE json_agg(json_build_array(event_id, content, settled_at IS NOT NULL, reason, detail)) END
-           FROM (SELECT DISTINCT unnest((SELECT ${texts(ids)})) COLLATE "C" AS wanted ORDER BY 1) ids,
-           LATERAL (SELECT * FROM acklast.markers WHERE event_id = wanted AND inbox = i.id OFFSET 0) m)`
+           FROM acklast.find_markers(i.id, ${texts(ids)}))`
     : sql`NULL`;
   const row = await session.json<[number, number, boolean, KnownRow[] | null | false] | null>(sql`
     SELECT ${DURABLE}, ${settings},
@@ -70,7 +69,7 @@ export async function open(
     const outcome = !processed ? 'pending' : reason === null ? 'applied' : 'refused';
     known.set(id, { content, outcome, reason, detail });
   }
-  recogniseDiscarded(known, entries);
+  recogniseDigests(known, entries);
   return { session, inbox, batch, hasDestination, known, guessed };
 }
 
@@ -85,7 +84,7 @@ const MARKERS_AT_ONCE = 10_000;
  * the handler's writes, blockers. Each table's rows go in key order. Only a batch that begins ahead
  * takes its markers first. If another worker has its IDs too, one of the two is rolled back.
  */
-export class Transaction implements InboxTransaction {
+export class Transaction implements InboxTransaction, Marking {
   readonly session: Session;
   readonly inbox: number;
   readonly batch: number;
@@ -102,6 +101,14 @@ export class Transaction implements InboxTransaction {
     this.known = known;
     this.outbox = new OutboxBuffer(inbox, hasDestination);
     this.#guessed = guessed;
+  }
+
+  contentOf({ content }: Message): string {
+    return content;
+  }
+
+  refOf(_: Message): string | undefined {
+    return undefined;
   }
 
   /** Queues writes for `flush`, which builds them. No two may touch the same row. */
@@ -157,9 +164,10 @@ export class Transaction implements InboxTransaction {
   }
 
   async unmark(messages: readonly Message[]): Promise<void> {
-    await this.session.run(sql`
-      DELETE FROM acklast.markers
-      WHERE event_id = ANY ((SELECT ${texts(messages.map(({ id }) => id))})::text[]) AND inbox = ${this.inbox}`);
+    const ids = texts(messages.map(({ id }) => id));
+    await this.session.run(
+      sql`SELECT acklast.remove_markers(${this.inbox}::int2, ${ids}, true)::text`,
+    );
   }
 
   async noteBlocked({ message, reason }: Blocked): Promise<void> {

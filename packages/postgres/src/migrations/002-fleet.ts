@@ -1,10 +1,22 @@
 import type { Migration } from '../database/schema.js';
+import { MARKER_FUNCTIONS } from './marker-functions.js';
 
 export const fleet: Migration = {
   name: 'inbox/002-fleet',
   olderCodeRuns: false,
   sql: `
 ALTER TABLE acklast.migrations ADD IF NOT EXISTS older_code_runs boolean;
+
+-- A pruned marker has a digest for its content, and no batch, detail or ref.
+ALTER TABLE acklast.markers ADD ref text COLLATE "C", ALTER batch DROP NOT NULL;
+CREATE OR REPLACE VIEW acklast.events AS
+SELECT m.event_id, CASE WHEN m.reason IS NULL THEN 'applied' ELSE 'refused' END AS outcome,
+       m.reason, m.settled_at, i.name AS inbox,
+       CASE WHEN NOT starts_with(m.content, '#') THEN m.content::json END AS content,
+       m.detail::json AS detail, m.ref
+FROM acklast.markers m JOIN acklast.inboxes i ON i.id = m.inbox
+WHERE m.settled_at IS NOT NULL;
+${MARKER_FUNCTIONS}
 
 -- What the workers of one database know of each other. A name can be longer than an index entry may
 -- be, so its digest is the key.

@@ -1,5 +1,6 @@
 import type { Migration } from '../database/schema.js';
-/** A message that is no longer parked keeps only its fingerprint and its ID. */
+
+/** Builds the large indexes. A message that is no longer parked keeps only its fingerprint and its ID. */
 export const eraseDiscarded: Migration = {
   name: 'inbox/003-erase-discarded',
   olderCodeRuns: true,
@@ -8,9 +9,10 @@ export const eraseDiscarded: Migration = {
     'DROP INDEX CONCURRENTLY IF EXISTS acklast.rejections_discarded',
     `CREATE INDEX CONCURRENTLY rejections_discarded ON acklast.rejections (inbox)
   WHERE status = 'discarded' AND reason = 'invalid'`,
+    'DROP INDEX CONCURRENTLY IF EXISTS acklast.markers_by_ref',
+    'CREATE INDEX CONCURRENTLY markers_by_ref ON acklast.markers (ref) WHERE ref IS NOT NULL',
     `UPDATE acklast.markers m
-SET settled_at = now(), reason = 'discarded',
-    content = '"sha256:' || encode(sha256(convert_to(m.content, 'UTF8')), 'hex') || '"'
+SET settled_at = now(), reason = 'discarded', content = acklast.digest(m.event_id, m.content)
 FROM acklast.rejections r
 WHERE (m.event_id, m.inbox) = (r.event_id, r.inbox) AND m.settled_at IS NULL
   AND r.reason = 'handler_failed' AND r.status <> 'parked'
