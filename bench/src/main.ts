@@ -44,7 +44,10 @@ function path(text: string): string {
 const program = new Command('bench')
   .description('Times acklast beside its peers on real servers, and audits every run')
   .addOption(
-    list('suite', ['all', ...Object.keys(SUITES)]).default(['headline', 'api'], 'headline api'),
+    list('suite', ['all', ...Object.keys(SUITES)]).default(
+      ['headline', 'api', 'outbox'],
+      'headline api outbox',
+    ),
   )
   .addOption(list('broker', BROKERS))
   .addOption(list('workload', WORKLOADS))

@@ -4,6 +4,7 @@ import type { Publisher } from '@acklast/core';
 import { kafkaPublisher, kafkaSource } from '@acklast/kafka';
 import { natsPublisher } from '@acklast/nats';
 import type { ServiceUrls } from '@acklast/servers';
+import { messageChecks } from './message-checks.js';
 
 /** What a check knows of the example that is running. */
 export interface Context {
@@ -145,4 +146,5 @@ export const checks = {
   typeorm: shipments,
   transactions,
   checkout,
+  ...messageChecks,
 };

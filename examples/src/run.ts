@@ -29,11 +29,13 @@ async function runExample(
   const pool = new pg.Pool({ connectionString: database.url });
   await migrate(databaseOf(pool), INBOX_SCHEMA);
   await pool.query(TABLES);
+  const port = await freePort();
   const env = {
     ...urls,
     DATABASE_URL: database.url,
     SOURCE: uniqueName('example'),
-    PORT: String(await freePort()),
+    PORT: String(port),
+    REGISTRY_URL: `http://127.0.0.1:${port}`,
   };
   const child = spawn(process.execPath, [program], { env: { ...process.env, ...env } });
   const exited = once(child, 'exit');

@@ -19,7 +19,7 @@ test('every example runs on real servers and gives its results', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, [
     join(root, 'examples/dist/run.js'),
   ]);
-  const passed = [...stdout.matchAll(/^ok {2}(\w+):/gm)].map(([, name]) => `${name}.ts`);
+  const passed = [...stdout.matchAll(/^ok {2}([\w-]+):/gm)].map(([, name]) => `${name}.ts`);
   expect(passed.sort()).toEqual(programs.sort());
 }, 240_000);
 
@@ -41,7 +41,9 @@ test("a block marked as an example's is a run of its lines", () => {
 });
 
 test("the library's pages quote every example, and have no other code", () => {
-  const text = ['library', 'orms', 'checkout'].map((page) => read(`docs/${page}.md`)).join('');
+  const text = ['library', 'outbox', 'messages', 'orms', 'checkout']
+    .map((page) => read(`docs/${page}.md`))
+    .join('');
   const quoted = [...text.matchAll(MARKED)].map(([, file]) => file);
   expect(new Set(quoted)).toEqual(new Set([...programs, ...programsIn('shop')]));
   expect(text.match(/^```(ts|js)$/gm)).toHaveLength(quoted.length);

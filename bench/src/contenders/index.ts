@@ -24,7 +24,7 @@ export const CONTENDERS = {
   limit: peer('The limit: only a bulk insert of IDs', 'limit', idLedger),
   'library-message': peer('acklast library, handle', 'library', libraryLedger, 'handle'),
   'library-batch': peer('acklast library, handleBatch', 'library', libraryLedger, 'handleBatch'),
-  'outbox-package': peer('pg-transactional-outbox inbox', 'outbox-package', packageLedger),
+  'outbox-package': peer('pg-transactional-outbox', 'outbox-package', packageLedger),
 } satisfies Record<string, Contender>;
 
 export type ContenderName = keyof typeof CONTENDERS;

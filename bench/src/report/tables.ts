@@ -12,6 +12,7 @@ const HEADINGS: Record<string, string> = {
   orders: 'Real orders',
   library: 'The library',
   api: 'The HTTP API',
+  outbox: 'The outbox',
   latency: 'Latency',
   memory: 'Memory',
   jobs: 'Commands and background work',

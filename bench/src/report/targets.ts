@@ -130,6 +130,20 @@ export const TARGETS: Target[] = [
     must,
   })),
   { title: "The API's p99 at 1,000 a second, ms", of: 'api//p99/acklast', must: 25, atMost: true },
+  ...Object.entries({ backlog: 'on a backlog', flowing: 'with the writing' }).map(
+    ([workload, how]) => ({
+      title: `The outbox to pg-transactional-outbox's, ${how}`,
+      of: `outbox/kafka/${workload}/acklast`,
+      over: `outbox/kafka/${workload}/outbox-package`,
+      must: 3,
+    }),
+  ),
+  {
+    title: "The outbox's p99 at 100 a second, ms",
+    of: 'outbox/kafka/p99/acklast',
+    must: 25,
+    atMost: true,
+  },
   ...BROKERS.flatMap(ceilings),
   ...['events show', 'stock history'].map((query) => ({
     title: `\`${query}\` on the big ledger, ms`,

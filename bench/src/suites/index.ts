@@ -4,6 +4,7 @@ import { audit, commandStart, parkedRetry, publish, stockImport } from './comman
 import { suiteOf } from './jobs.js';
 import { latency } from './latency.js';
 import { memory } from './memory.js';
+import { outbox } from './outbox.js';
 import { queries } from './queries.js';
 import { inTurn, type Suite } from './suite.js';
 import { bigLedgerRate, headline, library, manyIds, orders, workloads } from './throughput.js';
@@ -15,6 +16,7 @@ export const SUITES: Record<string, Suite> = {
   orders,
   library,
   api,
+  outbox,
   latency,
   memory,
   publish: suiteOf(publish),
