@@ -160,7 +160,7 @@ describe('repair', () => {
     await shop.stock({ A: 1 });
     const order = [{ eventId: 'two', sku: 'A', units: 2 }];
     await shop.settle(order, { onRefusal: 'wait' });
-    await shop.stock({ A: 2 });
+    await shop.stock({ A: 1 }, 'add');
     expect(await refuseEvent(shop.database, 'two')).toBe('not_blocking');
     expect((await showEvent(shop.database, 'two')).records).toEqual([]);
     expect(await shop.settle(order, { onRefusal: 'wait' })).toMatchObject({ applied: 1 });
