@@ -53,6 +53,6 @@ export async function serve(flags: ServeFlags, { stop, abandon }: Shutdown): Pro
   function onOpen(): void {
     isOpen = true;
   }
-  await run({ stop: drained.signal, abandon, committed, onOpen });
+  await run({ kind: 'api', stop: drained.signal, abandon, committed, onOpen });
   await reads.close();
 }

@@ -3,6 +3,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { get } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { databaseOf, inboxStatus, verdictOf } from '@acklast/postgres';
 import { createCertificates, freePort, waitFor } from '@acklast/servers';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, onTestFinished, test } from 'vitest';
@@ -173,4 +174,16 @@ test('with no worker, it expires holds and relays outcomes', async () => {
   const sent = () => readFile(outcomes, 'utf8').catch(() => '');
   await expect.poll(sent, { timeout: 30_000 }).toMatch(/"applied".*\n.*"expired"/);
   expect((await call('/v1/holds/h')).body.state).toBe('expired');
+});
+
+test('it is listed while it runs, with its last commit, and missed when it stops', async () => {
+  const { url, pool } = await stocked({ A: 1 });
+  const statuses = () => inboxStatus(databaseOf(pool));
+  const server = await startServer(url);
+  await server.post(order('a'));
+  await waitFor(async () => (await statuses())[0].workers[0]?.lastCommitAt);
+  expect((await statuses())[0].workers).toMatchObject([{ kind: 'api', source: null }]);
+  server.child.kill('SIGTERM');
+  await server.ended;
+  expect(verdictOf(await statuses()).text).toBe('Stopped: no API server is running.');
 });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import {
   Backoff,
   consume,
@@ -20,10 +21,13 @@ import {
   dueIn,
   isDrained,
   openOutbox,
+  type ProcessKind,
   rosterStore,
   tidy,
 } from '@acklast/postgres';
+import { GapLog } from './observe/gap-log.js';
 import { Health } from './observe/health.js';
+import { Presence } from './observe/presence.js';
 
 export interface RunControls {
   readonly observe: Observer;
@@ -37,6 +41,8 @@ export interface RunControls {
   readonly committed?: Wakeup | undefined;
   /** Kept up to date with the sources and the database. Its owner gives it the observations. */
   readonly health?: Health | undefined;
+  /** What the status calls this process. Default: `worker`. */
+  readonly kind?: ProcessKind | undefined;
 }
 
 /** Each is notified while the database has such work waiting. */
@@ -81,6 +87,7 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
     abandon,
     untilIdle,
     onStarted,
+    kind = 'worker',
     health = new Health(),
   } = options;
   const due = {
@@ -97,11 +104,14 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   const ended = new AbortController();
   const watched = health.open(feeds.map(({ source }) => source));
   const unsubscribed = new Set(feeds);
+  const presence = new Presence({ database, inbox: name, kind, health, isOneOff: !!untilIdle });
+  const gaps = new GapLog(database, name);
 
   async function consumeFeed(feed: Feed<V>, index: number, stop: AbortSignal): Promise<void> {
     const own = watched[index] as (typeof watched)[number];
     const observeFeed: Observer = (observation) => {
       own.observe(observation);
+      gaps.observe(feed.source, observation);
       feed.observe?.(observation);
       observe(observation);
       if (observation.type === 'subscribed' && unsubscribed.delete(feed) && unsubscribed.size === 0)
@@ -132,14 +142,15 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
     ) {
       await (untilIdle ? clock.sleep(IDLE_CHECK_MS, stop) : aborted(stop));
     }
+    presence.isFinished = !stop.aborted;
   }
 
   /** The one query of an idle inbox, which all those of a pool share. */
   async function lookForWork(): Promise<false> {
     const found = await dueIn(database, name);
     health.heard();
-    for (const [kind, signal] of Object.entries(due))
-      if (found?.[kind as keyof Due]) signal.notify();
+    for (const [work, signal] of Object.entries(due))
+      if (found?.[work as keyof Due]) signal.notify();
     return false;
   }
 
@@ -158,11 +169,15 @@ export async function runInbox<V>(options: RunOptions<V>): Promise<void> {
   }
 
   await withSignal([options.stop, abandon, ended.signal], async (stop) => {
+    // Each source and each loop listens.
+    setMaxListeners(0, stop);
     const loops = [
       lead(stop),
       relayBriefly(stop),
       poll(lookForWork, { everyMs: DUE_CHECK_MS, clock, observe, stop }),
       poll(() => tidy(database), { everyMs: 60_000, clock, observe, stop }),
+      presence.run(stop, observe),
+      gaps.run(stop, observe),
       ...options.tasks.map((task) => task(stop, observe, due)),
     ].map((loop) => loop.finally(() => ended.abort()));
     const results = await withSignal([abandon], (givenUp) =>

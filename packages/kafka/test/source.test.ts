@@ -84,7 +84,9 @@ describe('offsets', () => {
 
     const second = await subscribe({ ...topic, from: 'latest' });
     expect(await second.settle(3)).toEqual(['m7', 'm8', 'm9']);
-    expect(second.warnings).toMatchObject([{ details: { offset: 2, earliest: 7, gap: 5 } }]);
+    expect(second.warnings).toMatchObject([
+      { details: { offset: 2, earliest: 7, gap: 5 }, kind: 'gap' },
+    ]);
   });
 
   test('past the end of the log resume at the earliest', async () => {

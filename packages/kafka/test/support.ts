@@ -31,11 +31,11 @@ export async function subscribe(
   settings: Settings,
   { source = kafkaSource(settings), roster }: { source?: Source; roster?: Roster } = {},
 ) {
-  const warnings: { message: string; details?: object }[] = [];
+  const warnings: { message: string; details?: object; kind?: string }[] = [];
   const subscription = await source.open({
     defaultGroup: settings.name,
     roster,
-    warn: (message, details) => warnings.push({ message, details }),
+    warn: (message, details, kind) => warnings.push({ message, details, kind }),
   });
   onTestFinished(() => subscription.close());
   const acknowledge = (deliveries: readonly Delivery[]) =>

@@ -30,7 +30,11 @@ export class GapWatch {
     if (isDedicated(stream.config, this.#subject)) {
       const missed = skipped - this.#skipped;
       if (missed > 0) {
-        context.warn(`gap: ${missed} messages left the stream unread`, { ...details, missed });
+        context.warn(
+          `gap: ${missed} messages left the stream unread`,
+          { ...details, missed },
+          'gap',
+        );
       }
     } else if (
       // Other subjects' messages are skipped too, so only a group that is behind is told.
@@ -39,7 +43,11 @@ export class GapWatch {
       evictedAhead > 0 &&
       firstSequence > this.#firstSequence
     ) {
-      context.warn(`possible gap: up to ${evictedAhead} messages left the stream unread`, details);
+      context.warn(
+        `possible gap: up to ${evictedAhead} messages left the stream unread`,
+        details,
+        'gap',
+      );
     }
     this.#skipped = skipped;
     this.#firstSequence = Math.max(firstSequence, 1);

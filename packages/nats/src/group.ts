@@ -1,6 +1,6 @@
 // Opens a group's durable at a position that skips nothing, whatever has happened to the broker.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Roster, SettingsError } from '@acklast/core';
+import { type Roster, SettingsError, type SourceContext } from '@acklast/core';
 import {
   type ConsumerInfo,
   DeliverPolicy,
@@ -42,7 +42,7 @@ export interface GroupOptions {
   readonly from: 'earliest' | 'latest' | undefined;
   readonly roster: Roster;
   readonly shelf: NoteShelf;
-  warn(message: string): void;
+  readonly warn: SourceContext['warn'];
 }
 
 export async function openGroup(
@@ -61,7 +61,13 @@ export async function openGroup(
     await sleep(SECOND_LOOK_MS);
     if (await isAhead(manager, consumer, note)) {
       const problem = 'is ahead of its stream, which has lost messages that it had delivered';
-      consumer = await rewind(options, consumer, await safeStart(options, consumer, note), problem);
+      consumer = await rewind(
+        options,
+        consumer,
+        await safeStart(options, consumer, note),
+        problem,
+        'gap',
+      );
       note = undefined;
     }
   }
@@ -121,6 +127,7 @@ async function rewind(
   consumer: ConsumerInfo,
   start: StartPosition,
   problem: string,
+  kind?: 'gap',
 ): Promise<ConsumerInfo> {
   const fault = `${consumerTitle(consumer)} ${problem}, and would skip messages`;
   if (!settings.create) {
@@ -131,7 +138,11 @@ async function rewind(
   if (!(await roster.takeTurn(turn))) throw new Error(`${fault}; another worker is moving it back`);
   try {
     const remade = await remakeDurable(manager, stream, consumer, start);
-    warn(`${fault}; it now starts again from ${start.opt_start_time ?? 'where it began'}`);
+    warn(
+      `${fault}; it now starts again from ${start.opt_start_time ?? 'where it began'}`,
+      undefined,
+      kind,
+    );
     return remade;
   } finally {
     await roster.endTurn(turn);

@@ -42,7 +42,7 @@ export function natsSource(settings: SourceSettings): Source {
   ): Promise<Subscription> {
     const { manager } = link;
     const { roster = alone } = context;
-    const warn = (message: string): void => context.warn(message);
+    const warn: SourceContext['warn'] = (...warning) => context.warn(...warning);
     const stream = await ensureStream(manager, settings);
     checkStoredSubject(stream.config, subject);
     const shelf = await openShelf(roster, {

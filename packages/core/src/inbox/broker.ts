@@ -57,8 +57,11 @@ export interface Source<D extends Delivery = Delivery> {
 export interface SourceContext {
   /** The group to join when the source's settings name none. */
   readonly defaultGroup: string;
-  /** Reports what an operator should know but that does not stop consuming, such as a gap. */
-  warn(message: string, details?: Record<string, unknown>): void;
+  /**
+   * Reports what an operator should know but that does not stop consuming. A `gap` is messages that
+   * the broker skipped or lost, or may have: it stays in the status until someone dismisses it.
+   */
+  warn(message: string, details?: Record<string, unknown>, kind?: 'gap'): void;
   /** Whether to keep order when the source's settings do not say. */
   readonly ordered?: boolean | undefined;
   /** Whether the consumer can do with only the latest message of each key, as in a compacted topic. */

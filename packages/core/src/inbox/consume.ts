@@ -34,8 +34,8 @@ const IDLE_CHECK_MS = 100;
  */
 export async function consume<V>(options: ConsumeOptions<V>): Promise<void> {
   const { source, defaultGroup, ordered, acceptsCompaction, inbox, clock, observe, stop } = options;
-  const warn: SourceContext['warn'] = (message, details) =>
-    observe({ type: 'warning', message, details });
+  const warn: SourceContext['warn'] = (message, details, kind) =>
+    observe({ type: 'warning', message, details, ...(kind === 'gap' && { isGap: true }) });
   const settler = new Settler(inbox, { clock, observe, overlaps: inbox.overlaps ?? true });
   const backoff = new Backoff(clock);
 

@@ -20,6 +20,8 @@ export type Observation =
       readonly type: 'warning';
       readonly message: string;
       readonly details?: Record<string, unknown> | undefined;
+      /** The broker skipped or lost messages, or may have. */
+      readonly isGap?: boolean | undefined;
       /** What a handler or a schema threw, if that is the cause. */
       readonly error?: unknown;
     };

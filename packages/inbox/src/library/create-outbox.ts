@@ -42,6 +42,7 @@ export function createOutbox(options: ServiceOptions): UserOutbox {
       ...controls,
       database,
       name,
+      kind: 'relay',
       feeds: [],
       defaultGroup: name,
       ordered: false,

@@ -5,6 +5,8 @@ import { PATIENCE_MS, SourceHealth } from './source-health.js';
 /** Knows whether a process could do its inbox's work now, and if not, why. */
 export class Health {
   sources: SourceHealth[] = [];
+  /** When it last settled a message. */
+  committedAt: number | undefined;
   readonly #slowMs: number;
   #stop: AbortSignal | undefined;
   /** Undefined until the schema is ready. */
@@ -39,6 +41,8 @@ export class Health {
 
   observe(observation: Observation): void {
     if (observation.type === 'settled' && this.#heardAt !== undefined) this.heard();
+    if (observation.type === 'settled' && observation.batch.count > 0)
+      this.committedAt = performance.now();
     if (observation.type === 'fault' && observation.part === 'database') {
       this.#databaseFault = safeMessage(observation.error);
     }

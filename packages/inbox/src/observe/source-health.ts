@@ -20,6 +20,9 @@ export class SourceHealth {
   blocked: Blocked | undefined;
   /** A standby is ready all the same. */
   role: Role = 'active';
+  wasSubscribed = false;
+  /** When it last settled a message. */
+  committedAt: number | undefined;
   readonly #slowMs: number;
   #notConsuming = 'broker: connecting';
   /** When the first try at the batch in hand began. */
@@ -36,6 +39,7 @@ export class SourceHealth {
         const subscription = await source.open(context);
         const lag = new Probe(() => subscription.backlog());
         this.lag = lag;
+        this.wasSubscribed = true;
         // An idle worker would not otherwise notice a broker that has gone silent.
         const timer = setInterval(() => void lag.refresh(), PROBE_MS).unref();
         const close = (): Promise<void> => {
@@ -46,6 +50,11 @@ export class SourceHealth {
         return { ...forward(subscription), close };
       },
     };
+  }
+
+  /** Whether it has no subscription, or a broker that has gone silent. */
+  isCutOff(): boolean {
+    return !this.lag || this.lag.trouble(PATIENCE_MS) !== undefined;
   }
 
   problem(): string | undefined {
@@ -65,8 +74,10 @@ export class SourceHealth {
       this.blocked = observation.batch.blocked;
       this.#settlingSince = undefined;
       this.#lastFault = undefined;
+      if (observation.batch.count === 0) return;
+      this.committedAt = performance.now();
       // Under load the broker's answer to a probe may queue behind its deliveries.
-      if (observation.batch.count > 0) this.lag?.heard();
+      this.lag?.heard();
     } else if (observation.type === 'fault') {
       const error = safeMessage(observation.error);
       if (this.#settlingSince !== undefined) this.#lastFault = error;

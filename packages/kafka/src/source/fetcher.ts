@@ -148,7 +148,7 @@ export class Fetcher {
     const resume = Math.min(offset, shared.offset);
     if (resume < offset) {
       const lost = `Kafka lost offsets ${resume} to ${offset - 1} of partition ${claim.partition}`;
-      this.#warn(claim, `${lost} in an election; resuming at ${resume}`, { diverged: resume });
+      this.#reportGap(claim, `${lost} in an election; resuming at ${resume}`, { diverged: resume });
     }
     this.#parts.window.jump(claim, { offset: resume, epoch: shared.epoch });
   }
@@ -161,9 +161,9 @@ export class Fetcher {
     const gap = earliest - position.offset;
     const resuming = `of partition ${partition}; resuming at ${earliest}`;
     if (gap <= 0) {
-      this.#warn(claim, `Offset ${position.offset} is past the end ${resuming}`, { earliest });
+      this.#reportGap(claim, `Offset ${position.offset} is past the end ${resuming}`, { earliest });
     } else if (position !== BEGINNING) {
-      this.#warn(claim, `Kafka deleted ${gap} unread offsets ${resuming}`, { earliest, gap });
+      this.#reportGap(claim, `Kafka deleted ${gap} unread offsets ${resuming}`, { earliest, gap });
     }
     this.#parts.window.jump(claim, { offset: earliest, epoch: -1 });
   }
@@ -194,8 +194,12 @@ export class Fetcher {
     return new Trouble(what, context, { topic: topic.name, partition });
   }
 
-  #warn({ partition, position }: Claim, message: string, details: object): void {
+  #reportGap({ partition, position }: Claim, message: string, details: object): void {
     const { context, topic } = this.#parts;
-    context.warn(message, { topic: topic.name, partition, offset: position.offset, ...details });
+    context.warn(
+      message,
+      { topic: topic.name, partition, offset: position.offset, ...details },
+      'gap',
+    );
   }
 }

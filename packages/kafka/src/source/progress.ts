@@ -66,7 +66,11 @@ export class Progress {
     let [note, committed] = await this.#look();
     const details = { topic: topic.name, group: group.name };
     if (note && note.topicId !== this.#topicId) {
-      context.warn('The topic was deleted and created again; reading it from its start', details);
+      context.warn(
+        'The topic was deleted and created again; reading it from its start',
+        details,
+        'gap',
+      );
     } else if (note?.marks.length && committed.size === 0) {
       context.warn('Kafka has no offsets for the group; resuming at the noted ones', details);
     }

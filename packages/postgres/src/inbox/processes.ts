@@ -40,7 +40,7 @@ export interface Absence extends Pick<ProcessFacts, 'kind' | 'source' | 'lag'> {
 
 export interface Heartbeat extends ProcessFacts {
   readonly inbox: string;
-  /** It was told to end when idle. Once it has `finished`, it is not missed. */
+  /** It is not meant to last, so it stands in for no other. Once it has `finished`, it is not missed. */
   readonly isOneOff: boolean;
   readonly state: 'running' | 'stopped' | 'finished';
   /** The ID of the message that it waits on. */
@@ -97,7 +97,8 @@ export const recordHeartbeats: (
           "waitingOn" text, "blockedOn" text, "lastCommitMsAgo" float8)
         JOIN acklast.inboxes i ON i.name = b.inbox
         WHERE ${EXPENDABLE} IS NOT NULL ORDER BY b.id
-        ON CONFLICT (id) DO UPDATE SET seen_at = now(), state = excluded.state, role = excluded.role,
+        ON CONFLICT (id) DO UPDATE SET seen_at = now(), state = excluded.state,
+          is_one_off = excluded.is_one_off, role = excluded.role,
           lag = excluded.lag, waiting_on = excluded.waiting_on, blocked_on = excluded.blocked_on,
           last_commit_at = excluded.last_commit_at,
           role_since = CASE WHEN old.role = excluded.role THEN old.role_since ELSE now() END,

@@ -19,7 +19,8 @@ export const tidy: (database: Database, _?: undefined) => Promise<false> = gathe
           DELETE FROM acklast.blockers b WHERE seen_at < now() - interval '1 minute'
           AND EXISTS (SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]))
         ), processes AS (
-          DELETE FROM acklast.processes p WHERE seen_at < now() - interval '1 minute' AND EXISTS (
+          DELETE FROM acklast.processes p WHERE seen_at < now() - interval '1 day' AND state = 'finished'
+          OR seen_at < now() - interval '1 minute' AND EXISTS (
             SELECT FROM acklast.processes later WHERE later.seen_at > p.seen_at
             AND (later.inbox, later.kind, later.source) IS NOT DISTINCT FROM (p.inbox, p.kind, p.source)
             AND (p.is_one_off OR NOT later.is_one_off))

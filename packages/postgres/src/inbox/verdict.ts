@@ -1,4 +1,4 @@
-import type { Absence, LiveProcess } from './processes.js';
+import type { Absence } from './processes.js';
 import type { InboxStatus } from './status.js';
 
 /** The worst first. */
@@ -75,10 +75,9 @@ function troubleWith(source: string, status: InboxStatus): Finding[] {
   const all = status.workers.filter((each) => each.source === source);
   const active = all.filter(({ role }) => role === 'active');
   if (active.length === 0) {
-    const { waitingOn, roleSince } =
-      all.find(({ role }) => role === 'connecting') ?? (all[0] as LiveProcess);
-    const why = waitingOn ?? 'a standby has not taken over';
-    return [['stopped', roleSince, `no worker reads ${source} (${why})`]];
+    const cutOff = all.find(({ role }) => role === 'connecting');
+    const why = cutOff?.waitingOn ?? 'a standby has not taken over';
+    return [['stopped', cutOff?.roleSince ?? null, `no worker reads ${source} (${why})`]];
   }
   const held = active.find(({ waitingOn }) => waitingOn);
   if (held?.waitingOn) return [['blocked', held.waitingSince, held.waitingOn]];
@@ -111,7 +110,7 @@ function calmOf(statuses: readonly InboxStatus[]): Finding {
   if (workers.some(({ lag }) => lag) || statuses.some(({ dueSince }) => dueSince)) {
     return ['flowing', null, 'messages have just arrived'];
   }
-  return ['idle', latest(statuses.map(({ lastCommitAt }) => lastCommitAt)), 'nothing is waiting'];
+  return ['idle', latest(statuses.map(({ lastCommitAt }) => lastCommitAt)), 'nothing is due'];
 }
 
 function waitingIn({ outboxMessages, pending }: InboxStatus): string {

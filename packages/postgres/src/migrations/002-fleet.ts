@@ -46,7 +46,7 @@ CREATE TABLE acklast.processes (
   host text NOT NULL,
   pid integer NOT NULL,
   version text NOT NULL,
-  -- It was told to end when idle.
+  -- It is not meant to last, as when it was told to end when idle.
   is_one_off boolean NOT NULL,
   state text NOT NULL CHECK (state IN ('running', 'stopped', 'finished')),
   role text NOT NULL,

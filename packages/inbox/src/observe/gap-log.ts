@@ -1,0 +1,48 @@
+import { type Observation, type Observer, poll, type Source, Wakeup } from '@acklast/core';
+import { systemClock as clock, type Database, type GapReport, recordGap } from '@acklast/postgres';
+import { safeMessage } from './redact.js';
+
+/** Keeps the gaps that sources report until the database has them. */
+export class GapLog {
+  readonly #database: Database;
+  readonly #inbox: string;
+  readonly #unwritten: GapReport[] = [];
+  readonly #reported = new Wakeup();
+
+  constructor(database: Database, inbox: string) {
+    this.#database = database;
+    this.#inbox = inbox;
+  }
+
+  observe({ description }: Source, observation: Observation): void {
+    if (observation.type !== 'warning' || !observation.isGap) return;
+    const details = Object.entries(observation.details ?? {}).map(([name, value]) => [
+      name,
+      typeof value === 'number' ? value : safeMessage(value),
+    ]);
+    this.#unwritten.push({
+      source: safeMessage(description),
+      message: safeMessage(observation.message),
+      details: Object.fromEntries(details),
+    });
+    this.#reported.notify();
+  }
+
+  async run(stop: AbortSignal, observe: Observer): Promise<void> {
+    const chore = async (): Promise<true> => {
+      if (this.#unwritten.length === 0) await this.#reported.wait(stop);
+      await this.#write();
+      return true;
+    };
+    await poll(chore, { everyMs: 0, clock, observe, stop });
+    // If this last try fails, the gap is still in the log.
+    await this.#write().catch(() => undefined);
+  }
+
+  async #write(): Promise<void> {
+    for (let gap = this.#unwritten[0]; gap; gap = this.#unwritten[0]) {
+      await recordGap(this.#database, this.#inbox, gap);
+      this.#unwritten.shift();
+    }
+  }
+}
