@@ -16,6 +16,7 @@ import { outcomesCommand } from './commands/outcomes.js';
 import { parkedCommand } from './commands/parked.js';
 import { publishCommand } from './commands/publish.js';
 import { statusCommand } from './commands/status.js';
+import { dismissCommand, retireCommand } from './commands/status-repair.js';
 import { stockCommand } from './commands/stock.js';
 
 const program = new Command('acklast')
@@ -52,6 +53,8 @@ const groups = {
     parkedCommand(),
     aliasesCommand(),
     outcomesCommand(),
+    dismissCommand(),
+    retireCommand(),
     auditCommand(),
     consoleCommand(),
   ],

@@ -1,29 +1,61 @@
 import { statusOfAll } from '@acklast/ledger/runtime';
 import {
+  type Absence,
   activity,
   type Blocker,
   type Database,
+  type Gap,
   type InboxStatus,
+  type LiveProcess,
   type RouteStatus,
+  type Verdict,
+  verdictOf,
 } from '@acklast/postgres';
 import { describeDestination } from '@acklast/worker';
 import { Command } from 'commander';
-import { fields, indented, time } from '../output/table.js';
+import { type Columns, fields, indented, table, time } from '../output/table.js';
 import { figure, printResult } from '../output/terminal.js';
 import { type CommonFlags, readingInboxes, withCommonOptions } from './shared.js';
+import { nameOf } from './status-repair.js';
 
 interface Status extends InboxStatus {
   readonly lastMinute: { applied: number; refused: number; duplicates: number; parked: number };
+  readonly verdict: Verdict;
 }
 
+interface StatusFlags extends CommonFlags {
+  readonly check?: boolean;
+}
+
+/** Apart from 1, which is a command that failed. */
+const NEEDS_ATTENTION = 2;
+
+const PROCESS_COLUMNS: Columns<LiveProcess> = {
+  PROCESS: ({ kind, host, pid }) => `${kind} ${host}:${pid}`,
+  VERSION: (row) => row.version,
+  SOURCE: (row) => row.source,
+  ROLE: (row) => row.role,
+  LAG: ({ lag }) => (lag === null ? null : figure(lag)),
+  'LAST COMMIT': ({ lastCommitAt }) => lastCommitAt && time(lastCommitAt),
+  'WAITING ON': (row) => row.waitingOn,
+};
+
 export function statusCommand(): Command {
-  const command = new Command('status').description(
-    'Show recent results, and what is parked, blocked or unsent',
-  );
-  return withCommonOptions(command).action(async (flags: CommonFlags) => {
-    const inboxes = await readingInboxes(flags, readStatus);
-    await printResult(flags.json, inboxes, inboxes.flatMap(describeInbox).slice(1));
-  });
+  const command = new Command('status')
+    .description('Say whether it is working, and show the processes and what is waiting')
+    .option('--check', 'print only the verdict; exit 2 if stopped, blocked or behind, or on a gap');
+  return withCommonOptions(command).action(printStatus);
+}
+
+async function printStatus({ check, ...flags }: StatusFlags): Promise<void> {
+  const inboxes = await readingInboxes(flags, readStatus);
+  const verdict = verdictOf(inboxes);
+  const headline = verdict.since ? `${verdict.text} Since ${time(verdict.since)}.` : verdict.text;
+  if (!check)
+    return printResult(flags.json, inboxes, [headline, ...inboxes.flatMap(describeInbox)]);
+  const isCalm = verdict.state === 'flowing' || verdict.state === 'idle';
+  if (!isCalm || inboxes.some(({ gaps }) => gaps.length > 0)) process.exitCode = NEEDS_ATTENTION;
+  await printResult(flags.json, verdict, [headline]);
 }
 
 async function readStatus(database: Database): Promise<Status[]> {
@@ -35,7 +67,7 @@ async function readStatus(database: Database): Promise<Status[]> {
         lastMinute[kind] += point[kind];
       }
     }
-    all.push({ ...status, lastMinute });
+    all.push({ ...status, lastMinute, verdict: verdictOf([status]) });
   }
   return all;
 }
@@ -43,17 +75,40 @@ async function readStatus(database: Database): Promise<Status[]> {
 function describeInbox(status: Status): string[] {
   const results = Object.entries(status.lastMinute).map(([kind, n]) => `${figure(n)} ${kind}`);
   const summary = fields({
+    State: status.verdict.state,
     'Last minute': results.join(', '),
     Parked: figure(status.parked),
     Pending: status.pending ? figure(status.pending) : null,
     Destination: status.destination && describeDestination(status.destination),
     Outbox: describeOutbox(status),
   });
-  const blockers = status.blocking.flatMap(describeBlocker);
+  const { inbox, workers } = status;
+  const details = [
+    ...status.routes.flatMap(describeRoute),
+    ...status.blocking.flatMap(describeBlocker),
+    ...status.absent.flatMap((absence) => describeAbsence(inbox, absence)),
+    ...status.gaps.flatMap(describeGap),
+    ...(workers.length > 0 ? table(PROCESS_COLUMNS, workers) : []),
+  ];
+  return ['', `Inbox ${inbox}`, ...indented([...summary, ...details])];
+}
+
+function describeAbsence(inbox: string, absence: Absence): string[] {
+  const { kind, source, since } = absence;
+  const what = source ? `worker has read ${source}` : `${kind} process has run`;
+  const words = [inbox, nameOf(absence)].map(quoted).join(' ');
+  return [`No ${what} since ${time(since)}.`, `Start one, or run \`acklast retire ${words}\`.`];
+}
+
+/** As one word of a shell's command. */
+function quoted(text: string): string {
+  return /^[\w/:.,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+function describeGap({ id, source, message, reportedAt }: Gap): string[] {
   return [
-    '',
-    `Inbox ${status.inbox}`,
-    ...indented([...summary, ...status.routes.flatMap(describeRoute), ...blockers]),
+    `Gap ${id} in ${source}, reported at ${time(reportedAt)}: ${message}.`,
+    `Send those messages again, then run \`acklast dismiss ${id}\`.`,
   ];
 }
 
