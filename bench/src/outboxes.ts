@@ -2,21 +2,26 @@
 import { randomUUID } from 'node:crypto';
 import type { BrokerSettings } from '@acklast/core';
 import { createOutbox } from '@acklast/inbox';
-import { kafkaPublisher } from '@acklast/kafka';
+import { kafkaPublisher, kafkaSource } from '@acklast/kafka';
 import kafkajs from 'kafkajs';
 import type pg from 'pg';
 import {
+  createReplicationSegmentMutexConcurrencyController,
   createReplicationSemaphoreConcurrencyController,
   DatabaseSetup,
   getDisabledLogger,
   initializeMessageStorage,
   initializePollingMessageListener,
   initializeReplicationMessageListener,
+  type ReplicationConcurrencyController,
+  type StoredTransactionalMessage,
 } from 'pg-transactional-outbox';
+import { expect } from './audit.js';
 import { kafkaClient } from './brokers/kafka.js';
 import type { Defer } from './cleanup.js';
 import type { Settings } from './contenders/contender.js';
 import type { BenchDatabase } from './database.js';
+import { progress } from './options.js';
 
 export interface Order {
   readonly n: number;
@@ -62,7 +67,31 @@ export async function acklastOutbox({ database, topic, onSent }: OutboxRig): Pro
   };
 }
 
-/** With its optional protections off, and no order kept, both of which make it faster. */
+/** The package's segment mutex, and its semaphore: it slows down with thousands of messages in hand. */
+function inKeyOrder(
+  concurrency: number,
+  skipped: ReadonlyMap<string, Promise<void>>,
+): ReplicationConcurrencyController {
+  const segments = createReplicationSegmentMutexConcurrencyController();
+  const turns = createReplicationSemaphoreConcurrencyController(concurrency);
+  return {
+    async acquire(message) {
+      const releaseSegment = await segments.acquire(message);
+      const releaseTurn = await turns.acquire(message);
+      return async () => {
+        releaseTurn();
+        await skipped.get(message.id);
+        releaseSegment();
+      };
+    },
+    cancel() {
+      segments.cancel();
+      turns.cancel();
+    },
+  };
+}
+
+/** A segment for each key keeps that key's order. Its optional protections, which cost time, are off. */
 export async function packageOutbox({
   database,
   topic,
@@ -94,28 +123,33 @@ export async function packageOutbox({
   await producer.connect();
   defer(() => producer.disconnect());
 
-  const logger = getDisabledLogger();
+  // Replication can bring a row before a query can see it, and the package then skips that message
+  // for good. It is sent here in its place, with no further query.
+  const skipped = new Map<string, Promise<void>>();
+  const logger = {
+    ...getDisabledLogger(),
+    warn(about: unknown, text?: unknown): void {
+      if (!String(text).endsWith('MESSAGE_NOT_FOUND')) return;
+      const message = about as StoredTransactionalMessage;
+      skipped.set(message.id, handler.handle(message));
+    },
+  };
+  defer(() => skipped.size > 0 && progress(`  pg-transactional-outbox skipped ${skipped.size}`));
   const config = {
     outboxOrInbox: 'outbox',
     dbListenerConfig: { connectionString },
     dbHandlerConfig: { connectionString, max: concurrency, idleTimeoutMillis: 0 },
     settings: {
-      ...{
-        dbSchema: 'public',
-        dbTable: 'outbox',
-        dbPublication: 'outbox',
-        dbReplicationSlot: topic.name,
-      },
-      ...{
-        enableMaxAttemptsProtection: false,
-        enablePoisonousMessageProtection: false,
-        messageCleanupIntervalInMs: 0,
-      },
-      ...{
-        nextMessagesFunctionName: 'next_messages',
-        nextMessagesBatchSize: concurrency,
-        nextMessagesPollingIntervalInMs: 50,
-      },
+      dbSchema: 'public',
+      dbTable: 'outbox',
+      dbPublication: 'outbox',
+      dbReplicationSlot: topic.name,
+      enableMaxAttemptsProtection: false,
+      enablePoisonousMessageProtection: false,
+      messageCleanupIntervalInMs: 0,
+      nextMessagesFunctionName: 'next_messages',
+      nextMessagesBatchSize: concurrency,
+      nextMessagesPollingIntervalInMs: 50,
     },
   } as const;
   const handler = {
@@ -129,10 +163,23 @@ export async function packageOutbox({
     },
   };
   const store = initializeMessageStorage(config, logger);
-  const about = { aggregateType: 'order', messageType: 'placed', concurrency: 'parallel' } as const;
+  const about = {
+    aggregateType: 'order',
+    messageType: 'placed',
+    concurrency: 'sequential',
+  } as const;
   return {
     write: (client, payload) =>
-      store({ id: randomUUID(), aggregateId: payload.customer, ...about, payload }, client),
+      store(
+        {
+          id: randomUUID(),
+          aggregateId: payload.customer,
+          segment: payload.customer,
+          ...about,
+          payload,
+        },
+        client,
+      ),
     async relay() {
       const [stop] =
         listener === 'polling'
@@ -140,9 +187,39 @@ export async function packageOutbox({
               batchSizeStrategy: async () => concurrency,
             })
           : initializeReplicationMessageListener(config, handler, logger, {
-              concurrencyStrategy: createReplicationSemaphoreConcurrencyController(concurrency),
+              concurrencyStrategy: inKeyOrder(concurrency, skipped),
             });
       return stop;
     },
   };
+}
+
+/** Reads the topic back. Throws unless it has each of `count` orders, and each customer's in order. */
+export async function auditTopic(
+  topic: BrokerSettings,
+  stored: number,
+  count: number,
+): Promise<void> {
+  const subscription = await kafkaSource(topic).open({ defaultGroup: topic.name, warn() {} });
+  const seen = new Set<number>();
+  const latest = new Map<string, number>();
+  let misplaced = 0;
+  try {
+    const signal = AbortSignal.timeout(60_000);
+    for (let read = 0; read < stored && !signal.aborted; ) {
+      const deliveries = await subscription.receive(stored, signal);
+      read += deliveries.length;
+      for (const { key, payload } of deliveries) {
+        const { n, customer }: Order = JSON.parse(Buffer.from(payload ?? []).toString());
+        if (seen.has(n)) continue;
+        seen.add(n);
+        if (key !== customer || n < (latest.get(customer) ?? 0)) misplaced++;
+        latest.set(customer, n);
+      }
+    }
+  } finally {
+    await subscription.close();
+  }
+  expect('the number of orders in the topic', seen.size, count);
+  expect('the number under a wrong key or out of order', misplaced, 0);
 }

@@ -1,28 +1,31 @@
+import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { quantile } from 'simple-statistics';
-import { expect } from '../audit.js';
 import { createBacklog } from '../brokers/index.js';
 import { type Defer, withCleanup } from '../cleanup.js';
 import type { Settings } from '../contenders/contender.js';
-import { emptyDatabase } from '../database.js';
-import { DEFAULT_ROUNDS } from '../options.js';
-import { acklastOutbox, packageOutbox } from '../outboxes.js';
+import { emptyDatabase, serverWith } from '../database.js';
+import { DEFAULT_ROUNDS, progress } from '../options.js';
+import { acklastOutbox, auditTopic, packageOutbox } from '../outboxes.js';
 import type { Subject } from '../report/results.js';
 import { type Suite, task } from './suite.js';
 
 const WRITERS = 8;
 const STEADY_RATE = 100;
-const STEADY_SIZE = 300;
-/** The peer runs with whichever of these is fastest in a trial. */
+const STEADY_SIZE = 1000;
+const CUSTOMERS_EACH = 1250;
+/** For each figure, the peer runs with whichever of these is best in a trial. */
 const PEER_SETTINGS: Settings[] = [
   { listener: 'replication', concurrency: 8 },
   { listener: 'replication', concurrency: 32 },
   { listener: 'polling', concurrency: 32 },
+  { listener: 'polling', concurrency: 64 },
 ];
 
-type Figures = Record<keyof typeof TITLES, number>;
+type Workload = keyof typeof TITLES;
+type Figures = Record<Workload, number>;
 
 const TITLES = {
   backlog: 'Relaying a backlog',
@@ -33,12 +36,13 @@ const TITLES = {
 
 /** Each message has a transaction of its own, which also inserts an order. */
 async function measure(
+  serverUrl: string,
   settings: Settings | undefined,
   size: number,
   steadySize: number,
   defer: Defer,
 ): Promise<Figures> {
-  const { url } = await emptyDatabase(defer);
+  const { url } = await emptyDatabase(defer, serverUrl);
   const pool = new pg.Pool({ connectionString: url, max: 2 * WRITERS }).on('error', () => {});
   defer(() => pool.end());
   await pool.query('CREATE TABLE orders (n int PRIMARY KEY, customer text)');
@@ -56,8 +60,9 @@ async function measure(
   const outbox = await (settings ? packageOutbox : acklastOutbox)(rig);
 
   let next = 0;
-  async function writeOne(): Promise<void> {
-    const order = { n: next++, customer: `customer-${Math.floor(Math.random() * 10_000)}` };
+  /** A customer has one writer, so its orders commit in the order of their numbers. */
+  async function writeOne(writer: number): Promise<void> {
+    const order = { n: next++, customer: `${writer}-${randomInt(CUSTOMERS_EACH)}` };
     const client = await pool.connect();
     await client.query('BEGIN');
     await client.query('INSERT INTO orders VALUES ($1, $2)', [order.n, order.customer]);
@@ -69,14 +74,14 @@ async function measure(
   async function writeMany(): Promise<void> {
     const end = next + size;
     await Promise.all(
-      Array.from({ length: WRITERS }, async () => {
-        while (next < end) await writeOne();
+      Array.from({ length: WRITERS }, async (_, writer) => {
+        while (next < end) await writeOne(writer);
       }),
     );
   }
   /** When the last was confirmed. */
   async function allSent(): Promise<number> {
-    await waitFor(() => sentAt.size === next, { what: 'every message', timeoutMs: 120_000 });
+    await waitFor(() => sentAt.size === next, { what: 'every message', timeoutMs: 60_000 });
     return [...sentAt.values()].at(-1) as number;
   }
 
@@ -88,9 +93,13 @@ async function measure(
   await writeMany();
   const flowingMs = (await allSent()) - flowedFrom;
   const writing: Promise<void>[] = [];
-  while (writing.push(writeOne()) < steadySize) await sleep(1000 / STEADY_RATE);
+  const steadyFrom = performance.now();
+  for (let n = 0; n < steadySize; n++) {
+    await sleep(Math.max(steadyFrom + (n * 1000) / STEADY_RATE - performance.now(), 0));
+    writing.push(writeOne(WRITERS + n));
+  }
   await Promise.all(writing).then(allSent);
-  expect('the number of messages in the topic', Math.min(await backlog.stored(), next), next);
+  await auditTopic(backlog.address, await backlog.stored(), next);
   const latencies = committedAt.map((at, n) => Number(sentAt.get(n)) - at).slice(2 * size);
   return {
     backlog: (size * 1000) / backlogMs,
@@ -100,32 +109,49 @@ async function measure(
   };
 }
 
-export const outbox: Suite = ({ rounds = DEFAULT_ROUNDS, size = 5000 }) => {
-  const subjectOf = (workload: keyof Figures, settings?: Settings): Subject => ({
-    ...{ suite: 'outbox', broker: 'kafka', workload, title: TITLES[workload], settings },
+const WORKLOADS = Object.keys(TITLES) as Workload[];
+
+/** The peer has `settings`, and acklast none. */
+function subjectOf(workload: Workload, settings?: Settings): Subject {
+  return {
+    suite: 'outbox',
+    broker: 'kafka',
+    workload,
+    title: TITLES[workload],
+    settings,
     contender: settings ? 'outbox-package' : 'acklast',
     unit: workload.startsWith('p') ? 'ms' : 'events/s',
+  };
+}
+
+export const outbox: Suite = ({ rounds = DEFAULT_ROUNDS, size = 5000 }) => {
+  const subjects = WORKLOADS.flatMap((each) => [subjectOf(each), subjectOf(each, {})]);
+  return task(subjects, 60 + rounds * 50, async (results, defer) => {
+    const serverUrl = await serverWith({ wal_level: 'logical' }, defer);
+    const run = (settings: Settings | undefined, steadySize: number): Promise<Figures> =>
+      withCleanup((defer) => measure(serverUrl, settings, size, steadySize, defer));
+
+    // The trials also warm both up.
+    const trials: (Figures & { settings: Settings })[] = [];
+    await run(undefined, STEADY_RATE);
+    for (const settings of PEER_SETTINGS) {
+      trials.push({ settings, ...(await run(settings, STEADY_RATE)) });
+      progress(
+        `  trial: ${JSON.stringify(trials.at(-1), (_, each) => (typeof each === 'number' ? Math.round(each) : each))}`,
+      );
+    }
+    function bestAt(workload: Workload): Settings {
+      const score = (trial: Figures): number =>
+        workload.startsWith('p') ? -trial.p50 : trial[workload];
+      return trials.reduce((a, b) => (score(b) > score(a) ? b : a)).settings;
+    }
+
+    for (let round = 0; round < rounds; round++) {
+      for (const settings of new Set([undefined, ...WORKLOADS.map(bestAt)])) {
+        const counted = WORKLOADS.filter((each) => !settings || bestAt(each) === settings);
+        const figures = await run(settings, counted.includes('p99') ? STEADY_SIZE : 1);
+        for (const each of counted) results.add(subjectOf(each, settings), figures[each]);
+      }
+    }
   });
-  return task(
-    [subjectOf('backlog'), subjectOf('backlog', {})],
-    20 + rounds * 25,
-    async (results) => {
-      const trials = [];
-      for (const settings of PEER_SETTINGS) {
-        trials.push({
-          settings,
-          ...(await withCleanup((defer) => measure(settings, size / 4, 1, defer))),
-        });
-      }
-      const best = trials.reduce((a, b) => (b.flowing > a.flowing ? b : a)).settings;
-      await withCleanup((defer) => measure(undefined, size / 4, 1, defer));
-      for (let round = 0; round < rounds; round++) {
-        for (const settings of [undefined, best]) {
-          const figures = await withCleanup((defer) => measure(settings, size, STEADY_SIZE, defer));
-          for (const [name, value] of Object.entries(figures))
-            results.add(subjectOf(name as keyof Figures, settings), value);
-        }
-      }
-    },
-  );
 };
