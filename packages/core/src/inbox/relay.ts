@@ -1,6 +1,7 @@
 import type { Publisher } from './broker.js';
 import { Backoff, type Clock, withHeartbeat, withSignal } from './clock.js';
 import { describeError, SettingsError } from './errors.js';
+import { Lead } from './lead.js';
 import type { Wakeup } from './mailbox.js';
 import type { Observer } from './observer.js';
 import type { Outbox, OutboxPage, Routes } from './outbox.js';
@@ -36,11 +37,11 @@ export class Relay<Destination> {
   readonly #turnsAside = new Turns(STUCK_ROUTES_AT_ONCE);
   readonly #broken = new AbortController();
   #stop!: AbortSignal;
-  #isLeading = false;
-  #sending = 0;
+  readonly #lead: Lead;
 
   constructor(options: RelayOptions<Destination>) {
     this.#options = options;
+    this.#lead = new Lead(options.outbox);
   }
 
   /** Rejects only on the database's SettingsError. Consuming can go on without a destination. */
@@ -52,7 +53,8 @@ export class Relay<Destination> {
       while (!ending.aborted) {
         const seen = committed.count;
         try {
-          if (!(await this.#sendOldest()) && committed.count === seen) await committed.wait(ending);
+          const hasSent = await this.#lead.keep(() => this.#sendOldest());
+          if (!hasSent && committed.count === seen) await committed.wait(ending);
           backoff.reset();
         } catch (error) {
           await this.#report(error);
@@ -61,7 +63,7 @@ export class Relay<Destination> {
       }
     });
     await Promise.all(this.#aside.values());
-    await Promise.all([this.#stepDown(), this.#publishers.close()]);
+    await Promise.all([this.#lead.stepDown(), this.#publishers.close()]);
     this.#broken.signal.throwIfAborted();
   }
 
@@ -69,18 +71,16 @@ export class Relay<Destination> {
     const { outbox, publisherFor } = this.#options;
     const waiting = await outbox.waiting();
     const own = waiting && publisherFor(waiting.destination);
-    const page = own && (await outbox.take(routes));
-    this.#isLeading ||= page !== undefined;
+    const page = own && (await this.#lead.take(routes));
     return own && page && { page, own };
   }
 
   #shipment(own: Publisher, route: string, stuckKeys?: Set<string | undefined>): Shipment {
     const { outbox, clock } = this.#options;
     const renew = (): Promise<void> => outbox.renew();
-    return new Shipment(async (messages) => {
-      this.#sending++;
+    return new Shipment((messages) => {
       const publish = (): Promise<void> => this.#publishers.publish(own, route, messages);
-      await withHeartbeat(clock, outbox.leaseMs / 4, renew, publish).finally(() => this.#sending--);
+      return withHeartbeat(clock, outbox.leaseMs / 4, renew, publish);
     }, stuckKeys);
   }
 
@@ -109,7 +109,7 @@ export class Relay<Destination> {
             slow.add(route);
             this.#setAside(
               route,
-              sending.then(() => this.#finish(page, [shipment])),
+              this.#lead.keep(() => sending.then(() => this.#finish(page, [shipment]))),
             );
           }),
         ),
@@ -165,7 +165,9 @@ export class Relay<Destination> {
         await outbox.noteFault(route, describeError(failure)).catch(() => undefined);
         await this.#report(failure);
         await backoff.wait(this.#stop);
-        failure = await failureOf(this.#turnsAside.take(() => this.#sendAside(route)));
+        failure = await failureOf(
+          this.#turnsAside.take(() => this.#lead.keep(() => this.#sendAside(route))),
+        );
       }
       this.#aside.delete(route);
       committed.notify();
@@ -192,13 +194,6 @@ export class Relay<Destination> {
     if (error instanceof SettingsError) return this.#broken.abort(error);
     this.#options.observe({ type: 'fault', part: 'outbox', error });
     // Another process may be able to reach what this one cannot.
-    if (this.#sending === 0) await this.#stepDown();
-  }
-
-  async #stepDown(): Promise<void> {
-    if (!this.#isLeading) return;
-    this.#isLeading = false;
-    // If this fails, the lease runs out by itself.
-    await this.#options.outbox.release().catch(() => undefined);
+    await this.#lead.stepDown();
   }
 }
