@@ -21,7 +21,8 @@ export function registerMetrics(
     const service = serviceOf(each);
     if (!service)
       throw new SettingsError('registerMetrics takes what createInbox and createOutbox return');
-    service.observers.push(metrics.add(service, { inbox: service.name }));
+    if (!metrics.has(service))
+      service.observers.push(metrics.add(service, { inbox: service.name }));
   }
   return registry;
 }

@@ -109,6 +109,10 @@ export class Metrics {
     }
   }
 
+  has({ name, health }: Watched): boolean {
+    return this.#subjects.get(name)?.health === health;
+  }
+
   /** Returns the observer that keeps its counts. */
   add(watched: Watched, labels: Labels = {}): Observer {
     const { name, database, health } = watched;

@@ -23,7 +23,7 @@ test('inboxes and outboxes share a registry, each under its name', async () => {
   });
   const outbox = createOutbox({ name: 'out', pool, publisher });
   const registry = registerMetrics([inbox], new Registry());
-  registerMetrics([outbox], registry);
+  registerMetrics([inbox, outbox], registry);
   for (const value of [1, 1, null]) deliver(value);
   await inbox.run({ untilIdle: true });
   void outbox.run();
