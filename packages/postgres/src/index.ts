@@ -10,6 +10,7 @@ export {
   type Database,
   databaseOf,
   joinedDatabase,
+  joinedWork,
 } from './database/port.js';
 export {
   checkSchemaName,
@@ -44,7 +45,7 @@ export { digestOf } from './inbox/digest.js';
 export { type Due, dueIn } from './inbox/due.js';
 export { deliveryOf } from './inbox/envelope.js';
 export { dismissGap, type Gap, type GapReport, recordGap } from './inbox/gaps.js';
-export { addToOutbox, findOutbox, type Query } from './inbox/joined-outbox.js';
+export { addToOutbox, findOutbox, type Query, transactionOf } from './inbox/joined-outbox.js';
 export { type Claimed, claim, oustExpired, pardon, renewLeases, takeOver } from './inbox/leases.js';
 export { openOutbox } from './inbox/outbox.js';
 export { sendAgain } from './inbox/outbox-rows.js';

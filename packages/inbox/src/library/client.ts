@@ -108,6 +108,9 @@ function ofDriver(client: AnyClient): Query | undefined {
   const isPool = 'totalCount' in client || 'configuration' in client;
   const isIdle = (client as { getTransactionStatus?(): unknown }).getTransactionStatus?.() === 'I';
   if (typeof client.query !== 'function' || isPool || isIdle) return undefined;
+  // Queued at once, so that a ROLLBACK that is sent after the call cannot get ahead of it.
+  if (!('maybeOne' in client))
+    return async (text, values) => rowsOf(await client.query(text, [...values]));
   return (text, values) =>
     joinedDatabase(client, '').withConnection(async ({ query }) =>
       rowsOf(await query(text, values)),

@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { refuseUnknownOptions } from '@acklast/core';
-import { addToOutbox, findOutbox, hearCommits, type Query } from '@acklast/postgres';
+import { refuseUnknownOptions, SettingsError } from '@acklast/core';
+import {
+  addToOutbox,
+  findOutbox,
+  hearCommits,
+  joinedWork,
+  type Query,
+  transactionOf,
+} from '@acklast/postgres';
 import { outboxMessage } from '../handler/publish.js';
 import { runInbox } from '../run.js';
 import { queryOf } from './client.js';
@@ -23,21 +30,27 @@ export function createOutbox(options: ServiceOptions): UserOutbox {
     database.withConnection(
       async ({ query }) => (await query<Record<string, unknown>>(text, values)).rows,
     );
-  // Callers may hold all of the pool, so an outbox that exists is found through their client.
-  const find = untilDone(async (query: Query) => {
-    const known = await findOutbox(query, schemaName, name);
-    return known ?? service.prepare().then(() => findOutbox(onPool, schemaName, name));
-  });
+  const create = untilDone(() =>
+    service.prepare().then(() => findOutbox(onPool, schemaName, name)),
+  );
+  let known: string | undefined;
 
   const publish: UserOutbox['publish'] = async (client, value, given = {}) => {
     const query = queryOf(client);
     const message = outboxMessage(randomUUID(), value, given, undefined);
-    await addToOutbox(query, schemaName, (await find(query)) as string, message);
-    return message.id;
+    // The ledger's savepoint could undo it. slonik's queries wait for that by themselves.
+    const otherWork = (): unknown => !('maybeOne' in client) && joinedWork(client);
+    // While it waits, its transaction may end, and the message would then commit alone.
+    const transaction = known && !otherWork() ? undefined : await transactionOf(query);
+    // Callers may hold all of the pool, so an outbox that exists is found through their client.
+    known ??= ((await findOutbox(query, schemaName, name)) ?? (await create())) as string;
+    while (otherWork()) await otherWork();
+    if (await addToOutbox(query, schemaName, known, message, transaction)) return message.id;
+    throw new SettingsError('publish: its transaction ended first; await it before the commit');
   };
 
   return service.expose({ publish }, { source: undefined, publisher }, async (controls) => {
-    await find(onPool).catch(() => undefined);
+    known ??= (await create().catch(() => undefined)) as string | undefined;
     await runInbox({
       ...controls,
       database,

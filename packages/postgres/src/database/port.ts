@@ -112,6 +112,11 @@ export type AnyClient = Pick<ClientBase, 'query'> | SlonikConnection;
 
 const lastUses = new WeakMap<AnyClient, Promise<unknown>>();
 
+/** The end of the work that has been lent this client, if there is any. It never rejects. */
+export function joinedWork(client: object): Promise<unknown> | undefined {
+  return lastUses.get(client as AnyClient);
+}
+
 /** Lends the caller's own connection, to one piece of work at a time. A `transaction` on it is a savepoint. */
 export function joinedDatabase(client: AnyClient, schemaName: string): Database {
   const native = client as Connection['native'];
@@ -126,7 +131,10 @@ export function joinedDatabase(client: AnyClient, schemaName: string): Database 
     schemaName,
     withConnection(work) {
       const use = (lastUses.get(client) ?? Promise.resolve()).then(connect).then(work);
-      lastUses.set(client, use.catch(ignore));
+      const ended: Promise<unknown> = use
+        .catch(ignore)
+        .then(() => lastUses.get(client) === ended && lastUses.delete(client));
+      lastUses.set(client, ended);
       return use;
     },
   };

@@ -40,13 +40,21 @@ export async function findOutbox(
   );
 }
 
-/** The commit then waits for the disk, since a message must not outlive the work that it tells of. */
+export function transactionOf(query: Query): Promise<string | undefined> {
+  return ask(query, undefined, sql`SELECT pg_current_xact_id()::text AS answer`);
+}
+
+/**
+ * The commit then waits for the disk, since a message must not outlive the work that it tells of.
+ * False if the client is no longer in `transaction`, and then nothing is written.
+ */
 export async function addToOutbox(
   query: Query,
   schemaName: string | undefined,
   outbox: string,
   message: OutboxMessage,
-): Promise<void> {
+  transaction?: string,
+): Promise<boolean> {
   const { key, route = '', payload } = message;
   // The key is hashed as JSON, since it may hold NUL.
   const noteKey =
@@ -55,13 +63,15 @@ export async function addToOutbox(
       : sql`set_config('outbox.keys', (
     coalesce(nullif(current_setting('outbox.keys', true), '')::int8, 0) | (1::int8 << (hashtext(${JSON.stringify(key)}::text) & 63))
   )::text, true)`;
-  await ask(
+  const answer = await ask(
     query,
     schemaName,
     sql`
     INSERT INTO acklast.outbox (inbox, messages, route, heads, payloads, is_joined)
-    VALUES (${outbox}::text::int2, 1, ${route}::text, ${JSON.stringify([headOf(message)])}::text, ${payload}::text, true)
+    SELECT ${outbox}::text::int2, 1, ${route}::text, ${JSON.stringify([headOf(message)])}::text, ${payload}::text, true
+    ${transaction ? sql`WHERE pg_current_xact_id()::text = ${transaction}::text` : sql``}
     RETURNING ${noteKey} ||
       set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true) AS answer`,
   );
+  return answer !== undefined;
 }
