@@ -1,6 +1,6 @@
 import { waitFor } from '@acklast/servers';
 import { testBroker } from '@acklast/testing';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { InvalidMessageError } from '../src/index.js';
 import { retryParked, useDatabase } from './support.js';
@@ -187,4 +187,50 @@ test('by default, a message is still being tried after an hour', async () => {
       [stored.position],
     );
   }
+});
+
+test('messages with one bad body are each parked if their metadata tells them apart', async () => {
+  const { inbox, parked, database, effects, write } = await setUp();
+  const broker = testBroker();
+  const options = {
+    source: broker.source,
+    id: (_, { headers, key }) => headers.ce_id ?? key,
+    handle: (_, tx) => write({ id: tx.eventId }, tx),
+  };
+  for (const _ of ['sent', 'sent again']) {
+    for (const ce_id of ['a', 'b']) broker.deliver({}, { headers: { ce_id } });
+    for (const key of ['c', 'd']) broker.deliver(null, { key });
+  }
+  await inbox(options).run(UNTIL_IDLE);
+  await retryParked(
+    database,
+    (await parked()).map(({ id }) => Number(id)),
+  );
+  await inbox({ ...options, decode: () => 0, schema: z.any() }).run(UNTIL_IDLE);
+  expect(await effects()).toEqual(['a', 'b', 'c', 'd']);
+});
+
+test('a bad message that carries its own ID is parked once, whatever it comes with', async () => {
+  const { inbox, parked } = await setUp();
+  const broker = testBroker();
+  for (const key of ['a', 'b']) broker.deliver({ id: 7 }, { key, messageId: key });
+  await inbox({ source: broker.source }).run(UNTIL_IDLE);
+  expect(await parked()).toHaveLength(1);
+});
+
+test("a hook's error is stored and logged without the login of a URL", async () => {
+  const { inbox, parked } = await setUp();
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const broker = testBroker();
+  for (const n of [1, 2]) broker.deliver(n);
+  async function decode(bytes) {
+    throw new (`${bytes}` === '1' ? TypeError : Error)('cannot use https://me:s3cret@registry');
+  }
+  await inbox({ source: broker.source, decode, observe: undefined }).run(UNTIL_IDLE);
+  expect(await parked()).toMatchObject(
+    Array(2).fill({ detail: expect.stringContaining('https://***@registry') }),
+  );
+  expect(warn.mock.calls.join()).toContain('"stack"');
+  expect(warn.mock.calls.join()).not.toContain('s3cret');
 });

@@ -1,5 +1,5 @@
 import { SettingsError, UnsendableError } from '@acklast/core';
-import { inboxStatus } from '@acklast/postgres';
+import { inboxStatus, joinedDatabase } from '@acklast/postgres';
 import { waitFor } from '@acklast/servers';
 import { testBroker } from '@acklast/testing';
 import pg from 'pg';
@@ -197,9 +197,100 @@ test("an outbox that exists needs no connection but the caller's", async () => {
   await outbox.run({ untilIdle: true });
   const pool = new pg.Pool({ connectionString: url, max: 1 });
   const client = await pool.connect();
+  await client.query('BEGIN');
   await createOutbox({ name, pool }).publish(client, 1);
+  await client.query('COMMIT');
   client.release();
   await pool.end();
   await outbox.run({ untilIdle: true });
   expect(values()).toEqual([1]);
+});
+
+test.for(['first', 'later'])(
+  'a %s publish that is in flight when its transaction rolls back sends nothing',
+  async (which) => {
+    const { outbox, begin, values } = await outboxOn();
+    if (which === 'later') await outbox.run({ untilIdle: true });
+    const client = await begin();
+    const calls = [1, 2, 3, undefined].map((value) => outbox.publish(client, value));
+    await Promise.all(calls).catch(() => client.query('ROLLBACK'));
+    await Promise.allSettled(calls);
+    await outbox.run({ untilIdle: true });
+    expect(values()).toEqual([]);
+  },
+);
+
+test("a publish waits for the ledger's savepoint on its client to end", async () => {
+  const { outbox, begin, values } = await outboxOn();
+  await outbox.run({ untilIdle: true });
+  const client = await begin();
+  let publishing: Promise<string>;
+  await joinedDatabase(client, 'acklast').withConnection(async () => {
+    await client.query('SAVEPOINT s');
+    publishing = outbox.publish(client, 1);
+    await client.query('ROLLBACK TO s');
+  });
+  await publishing;
+  await client.query('COMMIT');
+  await outbox.run({ untilIdle: true });
+  expect(values()).toEqual([1]);
+});
+
+test("one caller's failed transaction does not fail another's first publish", async () => {
+  const { outbox, begin } = await outboxOn();
+  const [failed, sound] = [await begin(), await begin()];
+  await failed.query('SELECT 1 / 0').catch(() => undefined);
+  const results = await Promise.allSettled([failed, sound].map((each) => outbox.publish(each, 1)));
+  expect(results.map(({ status }) => status)).toEqual(['rejected', 'fulfilled']);
+});
+
+test('a value that encode keeps rejecting holds up its own key alone, and shows no password', async () => {
+  let isMended = false;
+  const { outbox, commit, values, routes, parked } = await outboxOn(undefined, {
+    async encode(value) {
+      if (value === 'a1' && !isMended) throw new Error('https://me:s3cret@registry refuses it');
+      if (value === 'c1') throw new TypeError('cannot use https://me:s3cret@registry');
+      return Buffer.from(value);
+    },
+  });
+  await commit(...['b1', 'a1', 'c1', 'a2', 'b2'].map((value) => [value, { key: value[0] }]));
+  const running = outbox.run({ untilIdle: true });
+  await expect
+    .poll(routes, { timeout: 30_000 })
+    .toMatchObject([{ messages: 2, error: 'https://***@registry refuses it' }]);
+  await commit(['b3', { key: 'b' }]);
+  await waitFor(() => values().length === 3);
+  isMended = true;
+  await running;
+  expect(values().map(String)).toEqual(['b1', 'b2', 'b3', 'a1', 'a2']);
+  expect(await parked()).toMatchObject([{ detail: 'cannot use https://***@registry' }]);
+});
+
+test('a relay keeps its lease while it sends, however often another destination fails', async () => {
+  const { open, opened } = gate();
+  let locker: pg.Client | undefined;
+  const { outbox, name, commit, observed, begin, select, values } = await outboxOn(
+    async ({ to }) => {
+      if (to) throw await opened.then(() => new Error('no such queue'));
+      // Its removal will wait, so a relay that took over now would send it again.
+      locker = await begin();
+      await locker.query(`SELECT FROM acklast.outbox WHERE route = '' AND ${own} FOR UPDATE`);
+    },
+  );
+  const own = `inbox = (SELECT id FROM acklast.inboxes WHERE name = '${name}')`;
+  const faults = () => observed.filter(({ type }) => type === 'fault').length;
+  await commit([0, { to: 'refuses' }]);
+  await select(`CREATE TABLE ${name}_releases ();
+    CREATE FUNCTION ${name}() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN INSERT INTO ${name}_releases DEFAULT VALUES; RETURN NULL; END';
+    CREATE TRIGGER ${name} AFTER DELETE ON acklast.relays FOR EACH ROW EXECUTE FUNCTION ${name}()`);
+  void outbox.run();
+  await commit([1]);
+  await waitFor(() => values().length === 1);
+  open();
+  await waitFor(() => faults() >= 3);
+  const releases = () => select(`SELECT FROM ${name}_releases`);
+  expect(await releases()).toEqual([]);
+  await locker.query('ROLLBACK');
+  await waitFor(async () => (await releases()).length > 0);
 });

@@ -15,8 +15,10 @@ import {
   toPark,
 } from '@acklast/core';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { safeMessage } from '../observe/redact.js';
 import { isAboutTheValue, TRIES_WITHOUT_PROMISE } from './hooks.js';
 import { partsOf, roundingsOf } from './json.js';
+import { likenessOf } from './likeness.js';
 import { describeIssues, validate } from './schema.js';
 import type { AnyInboxOptions, Meta } from './types.js';
 
@@ -184,12 +186,14 @@ class Reading {
   }
 
   #park(detail: string, reason: Flaw['reason'] = 'invalid', id = this.#idIfAny()): Parked {
-    return { ...toPark(this.#delivery, { reason, detail }, id), source: this.#meta.source };
+    const parked = toPark(this.#delivery, { reason, detail }, id);
+    const content = likenessOf(this.#options, parked, this.#sent, this.#meta);
+    return { ...parked, content, source: this.#meta.source };
   }
 
   #unread(what: string, thrown: unknown, maxTries = Infinity): Parked | Unread {
-    if (isAboutTheValue(thrown)) return this.#park(describeError(thrown));
-    return { ...this.#park(`${what} failed: ${describeError(thrown)}`), thrown, maxTries };
+    if (isAboutTheValue(thrown)) return this.#park(safeMessage(thrown));
+    return { ...this.#park(`${what} failed: ${safeMessage(thrown)}`), thrown, maxTries };
   }
 
   /** So that an operator can find an invalid message by its ID. */

@@ -7,11 +7,15 @@ import {
   type Route,
   UnsendableError,
 } from '@acklast/core';
+import { safeMessage } from '../observe/redact.js';
 import { tracedPublisher } from '../observe/spans.js';
 import { isAboutTheValue, TRIES_WITHOUT_PROMISE } from './hooks.js';
 import type { ServiceOptions } from './types.js';
 
 type Encode = NonNullable<ServiceOptions['encode']>;
+
+const MANY_FAILURES = 8;
+const SLOW_FAILURES_MS = 1000;
 
 /** The relay's `publisherFor`, for a library's inbox or outbox. */
 export function relayTo(
@@ -35,10 +39,7 @@ function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher
   /** How often each message has made `encode` throw with no promise. */
   const throws = new Map<string | undefined, number>();
 
-  async function encoded(
-    message: OutgoingMessage,
-    all: readonly OutgoingMessage[],
-  ): Promise<OutgoingMessage> {
+  async function encoded(message: OutgoingMessage): Promise<OutgoingMessage> {
     const { id, key, headers = {} } = message;
     let hasReturned = false;
     try {
@@ -51,19 +52,42 @@ function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher
     } catch (error) {
       if (!hasReturned) throws.set(id, (throws.get(id) ?? 0) + 1);
       const isLasting = isAboutTheValue(error) || (throws.get(id) ?? 0) >= TRIES_WITHOUT_PROMISE;
-      throw isLasting ? new UnsendableError(error, all) : error;
+      throw isLasting ? new UnsendableError(safeMessage(error), []) : new Error(safeMessage(error));
     }
   }
 
+  /** A failure may be one value's alone, so it holds back only its key, unless many fail slowly. */
   async function publish(messages: readonly OutgoingMessage[]): Promise<void> {
     const originals = new Map<OutgoingMessage, OutgoingMessage>();
-    for (const message of messages) originals.set(await encoded(message, messages), message);
-    await publisher.publish([...originals.keys()]).catch((error: unknown) => {
-      if (!(error instanceof PartlyConfirmedError)) throw error;
-      throw Object.assign(error, {
-        unconfirmed: error.unconfirmed.map((each) => originals.get(each)),
+    const held: OutgoingMessage[] = [];
+    const heldKeys = new Set<string | undefined>();
+    const failures: unknown[] = [];
+    let failingMs = 0;
+    const isDown = (): boolean => failures.length >= MANY_FAILURES && failingMs > SLOW_FAILURES_MS;
+    for (const message of messages) {
+      if (isDown() || heldKeys.has(message.key)) {
+        held.push(message);
+        continue;
+      }
+      const startedAt = performance.now();
+      try {
+        originals.set(await encoded(message), message);
+      } catch (error) {
+        if (error instanceof UnsendableError) throw new UnsendableError(error, messages);
+        failures.push(error);
+        failingMs += performance.now() - startedAt;
+        held.push(message);
+        if (message.key !== undefined) heldKeys.add(message.key);
+      }
+    }
+    if (originals.size > 0) {
+      await publisher.publish([...originals.keys()]).catch((error: unknown) => {
+        if (!(error instanceof PartlyConfirmedError)) throw error;
+        const unconfirmed = [...error.unconfirmed.map((each) => originals.get(each)), ...held];
+        throw Object.assign(error, { unconfirmed });
       });
-    });
+    }
+    if (held.length > 0) throw new PartlyConfirmedError(failures[0], held, { confined: !isDown() });
     // Those that were parked are never seen again.
     if (throws.size > 10_000) throws.clear();
   }

@@ -14,6 +14,7 @@ import {
   registerInbox,
 } from '@acklast/postgres';
 import { Health } from '../observe/health.js';
+import { withoutLogins } from '../observe/redact.js';
 import { type RunControls, whenReachable } from '../run.js';
 import { asSoleInbox, type Identity } from './identity.js';
 import { untilDone } from './once.js';
@@ -157,7 +158,11 @@ function deferred(): Deferred {
 function warnOnConsole(name: string): Observer {
   // As JSON, so that a message's text cannot pass for another log line or drive the terminal.
   const warn = (message: string, details?: object): void =>
-    console.warn(JSON.stringify({ acklast: name, message, ...details }));
+    console.warn(
+      JSON.stringify({ acklast: name, message, ...details }, (_, value) =>
+        typeof value === 'string' ? withoutLogins(value) : value,
+      ),
+    );
   return (observation) => {
     if (observation.type === 'warning') {
       const { message, details, error } = observation;

@@ -1,9 +1,11 @@
 import { describeError } from '@acklast/core';
 
-/** One line for any thrown value, without the logins of any URLs in it or control characters. */
+/** Hides the logins of any URLs in each line. */
+export function withoutLogins(text: string): string {
+  return text.replace(/:\/\/.*@/g, '://***@').replace(/(password=)[^&'"]*/gi, '$1***');
+}
+
+/** One line for any thrown value, without logins or control characters. */
 export function safeMessage(error: unknown): string {
-  return describeError(error)
-    .replace(/:\/\/.*@/, '://***@')
-    .replace(/(password=)[^&'"]*/gi, '$1***')
-    .replace(/\p{Cc}/gu, ' ');
+  return withoutLogins(describeError(error)).replace(/\p{Cc}/gu, ' ');
 }
