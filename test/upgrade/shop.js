@@ -46,8 +46,16 @@ export async function openShop({ root, url, folder }) {
   }
   async function json(line) {
     const { stdout } = await run(`${line} --json`);
-    // These two change with the clock.
-    const timed = ['outboxAgeSeconds', 'lastMinute'];
+    // These change with the clock, or with any run of a worker.
+    const timed = [
+      'outboxAgeSeconds',
+      'lastMinute',
+      'checkedAt',
+      'lastSeenAt',
+      'lastCommitAt',
+      'settledLately',
+      'verdict',
+    ];
     return JSON.parse(stdout, (name, value) => (timed.includes(name) ? undefined : value));
   }
   async function views() {

@@ -57,7 +57,9 @@ describe.each(['0.1.0'])('what %s wrote', async (release) => {
     const shop = await restore();
     await shop.run('migrate');
     expect(await shop.views()).toEqual(expected.views);
-    expect(await shop.answers()).toMatchObject(expected.answers);
+    // The worker that waited has gone, so only `events show` still names its event.
+    const status = expected.answers.status.map((inbox) => ({ ...inbox, blocking: [] }));
+    expect(await shop.answers()).toMatchObject({ ...expected.answers, status });
     expect(await shop.json('migrate')).toEqual({ applied: [] });
   });
 

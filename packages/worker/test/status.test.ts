@@ -61,6 +61,7 @@ describe.concurrent('acklast status', () => {
       expect(code).toBe(0);
       expect(stdout).toMatch(/^Stopped: no worker reads .* messages? waiting\. Since 20/);
       expect(stdout).not.toContain('greedy');
+      expect((await t.acklast('events', 'show', 'greedy')).stdout).toContain('that has gone');
     },
   );
 

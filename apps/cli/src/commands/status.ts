@@ -124,9 +124,11 @@ export function describeOutbox({ outboxMessages, outboxAgeSeconds }: InboxStatus
   return `${figure(outboxMessages)} unsent, the oldest for ${Math.round(outboxAgeSeconds)} s`;
 }
 
-export function describeBlocker({ eventId, reason, since }: Blocker): string[] {
+export function describeBlocker({ eventId, reason, since, hasWorker }: Blocker): string[] {
   return [
-    `A worker has waited on ${JSON.stringify(eventId)} since ${time(since)}: ${reason}.`,
+    hasWorker
+      ? `A worker has waited on ${JSON.stringify(eventId)} since ${time(since)}: ${reason}.`
+      : `A worker that has gone waited on ${JSON.stringify(eventId)} from ${time(since)}: ${reason}.`,
     'Bring the stock in, or let the event go with `acklast events refuse ID`.',
   ];
 }

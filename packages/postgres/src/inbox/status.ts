@@ -37,6 +37,8 @@ export interface Blocker {
   readonly eventId: string;
   readonly reason: string;
   readonly since: string;
+  /** False once the worker that waited on it has gone. Only a lookup still finds it then. */
+  readonly hasWorker: boolean;
 }
 
 export interface EventLookup<Each = EventRecord> {
@@ -46,14 +48,13 @@ export interface EventLookup<Each = EventRecord> {
   readonly blocking: Blocker[];
 }
 
-/** A blocker goes with the worker that names it. Until one does, a recent try is proof of a worker. */
+/** A wait ends with the worker that names it. Until one does, a recent try is proof of a worker. */
 const BLOCKERS = sql`
-  SELECT i.name AS inbox, event_id AS "eventId", reason, since
+  SELECT i.name AS inbox, event_id AS "eventId", reason, since, coalesce(
+    (SELECT bool_or(${ALIVE}) FROM acklast.processes p WHERE (p.inbox, blocked_on) = (b.inbox, b.event_id)),
+    b.seen_at > ${LATELY}) AS "hasWorker"
   FROM acklast.blockers b JOIN acklast.inboxes i ON i.id = b.inbox
-  WHERE NOT EXISTS (SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]))
-    AND coalesce(
-      (SELECT bool_or(${ALIVE}) FROM acklast.processes p WHERE (p.inbox, blocked_on) = (b.inbox, b.event_id)),
-      b.seen_at > ${LATELY})`;
+  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))`;
 
 /** The message that a worker waits or waited on under this ID, if any. */
 export async function findBlocker(
@@ -145,7 +146,8 @@ export function inboxStatus(database: Database, name?: string): Promise<InboxSta
     sql`SELECT name AS inbox, destination,
           (SELECT count(*) FROM acklast.rejections WHERE inbox = i.id AND status = 'parked') AS parked,
           (SELECT count(*) FROM acklast.pending WHERE inbox = i.id) AS pending, outbox.*,
-          (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b WHERE b.inbox = i.name) AS blocking,
+          (SELECT coalesce(json_agg(b), '[]') FROM (${BLOCKERS}) b
+           WHERE b.inbox = i.name AND "hasWorker") AS blocking,
           processes.*, ${GAPS} AS gaps, now() AS "checkedAt",
           (SELECT coalesce(sum(applied + refused + duplicates + parked), 0) FROM acklast.activity
            WHERE second > ${LATELY} AND inbox = i.id) AS "settledLately",
