@@ -19,7 +19,7 @@ export default {
       ],
       ignoreBinaries: ['acklast'],
     },
-    'apps/console': { entry: ['src/page/main.ts'] },
+    'apps/console': { entry: ['src/page/main.tsx'] },
     bench: { entry: ['src/main.ts', 'src/kafka-restart/main.ts', 'src/peers/*.ts'] },
     examples: { entry: ['src/*.ts', 'src/shop/*.ts'] },
     'packages/conformance': { entry: ['test/broken/*.js'] },

@@ -45,10 +45,11 @@ test('the demo fails on a ledger that does not add up', async () => {
 test('demo --console serves the page under live load, until Ctrl-C', async () => {
   const TMPDIR = await tempFolder();
   const demo = start(['demo', '--console'], { TMPDIR });
-  const url = await consoleUrl(demo);
+  const [url, token] = (await consoleUrl(demo)).split('#token=');
+  const headers = { authorization: `Bearer ${token}` };
   expect(await (await fetch(url)).text()).toContain('<title>acklast console');
   await waitFor(async () => {
-    const { records } = await (await fetch(`${url}api/event?id=hold-3`)).json();
+    const { records } = await (await fetch(`${url}api/event?id=hold-3`, { headers })).json();
     return records[0]?.outcome === 'applied';
   });
   demo.child.kill('SIGINT');

@@ -1,5 +1,5 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
 import { isIPv4 } from 'node:net';
 import { SettingsError } from '@acklast/core';
 import { HttpError } from './http-error.js';
@@ -31,37 +31,27 @@ function isLoopback(host: string): boolean {
   return /^(localhost|::1|\[::1\])$/i.test(host) || (isIPv4(host) && host.startsWith('127.'));
 }
 
-export function checkSettings(host: string, token: string | undefined): void {
-  if (token === undefined && !isLoopback(host)) {
+/** The given token, or a new one. A new one is printed, which is fit only for loopback. */
+export function tokenFor(host: string, given: string | undefined): string {
+  if (given === undefined && !isLoopback(host)) {
     throw new SettingsError(
       `${host} is not a loopback address, so it needs a token; set ACKLAST_CONSOLE_TOKEN or give --token-file`,
     );
   }
-  if (token !== undefined && !TOKEN.test(token)) {
+  if (given !== undefined && !TOKEN.test(given)) {
     throw new SettingsError(
       'the token must be 16 or more ASCII characters with no spaces; try `openssl rand -hex 16`',
     );
   }
+  return given ?? randomBytes(16).toString('hex');
 }
 
-/**
- * A site that points its own name at 127.0.0.1 is same-origin to the browser, and only Host gives
- * it away. It cannot know a token, so with one, any name will do. Any port will, for a tunnel.
- */
-export function checkHost({ headers }: IncomingMessage, token: string | undefined): void {
-  if (token !== undefined || isLoopback(headers.host?.replace(/:\d+$/, '') ?? '')) return;
-  throw new HttpError(403, 'open the console as localhost, or start it with a token');
-}
-
-/** Lets a call through only from the console's own page, or from outside a browser. */
-export function checkCaller({ headers }: IncomingMessage, token: string | undefined): void {
+/** Lets a call through only with the token, and from the console's own page or outside a browser. */
+export function checkCaller(headers: IncomingHttpHeaders, token: string): void {
   const site = headers['sec-fetch-site'] ?? 'none';
-  const ownOrigin = headers.origin === undefined || headers.origin === `http://${headers.host}`;
-  // Behind a proxy the origin is not the Host, and the token stands in for that check.
-  if ((site !== 'none' && site !== 'same-origin') || (!ownOrigin && token === undefined)) {
+  if (site !== 'none' && site !== 'same-origin') {
     throw new HttpError(403, 'another site may not use the console');
   }
-  if (token === undefined) return;
   if (!timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${token}`))) {
     throw new HttpError(401, 'the token is missing or wrong');
   }

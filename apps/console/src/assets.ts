@@ -6,7 +6,7 @@ export interface Content {
   readonly body: Buffer | string;
 }
 
-const FOLDERS = [new URL('../public/', import.meta.url), new URL('./page/', import.meta.url)];
+const FOLDERS = [new URL('../public/', import.meta.url), new URL('./browser/', import.meta.url)];
 const TYPES: Readonly<Record<string, string>> = {
   '.html': 'text/html',
   '.css': 'text/css',

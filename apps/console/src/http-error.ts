@@ -1,9 +1,9 @@
 /** A request that the console turns down, with the HTTP status that says why. */
 export class HttpError extends Error {
-  readonly status: number;
+  readonly statusCode: number;
 
-  constructor(status: number, message: string) {
+  constructor(statusCode: number, message: string) {
     super(message);
-    this.status = status;
+    this.statusCode = statusCode;
   }
 }

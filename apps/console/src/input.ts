@@ -1,47 +1,56 @@
-import type { IncomingMessage } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { nameFlaw } from '@acklast/core';
 import { HttpError } from './http-error.js';
-
-const MAX_BODY_BYTES = 8192;
 
 /** A call's arguments, checked as they are read. An empty one counts as left out. */
 export class Input {
   readonly #values: Readonly<Record<string, unknown>>;
 
-  constructor(values: object) {
+  constructor(values: unknown) {
+    if (typeof values !== 'object' || values === null) {
+      throw new HttpError(400, 'send a JSON object');
+    }
     this.#values = { ...values };
-  }
-
-  static async fromBody(request: IncomingMessage): Promise<Input> {
-    // No form can send this type, and no other site's script can without asking first.
-    if (request.headers['content-type']?.split(';')[0] !== 'application/json') {
-      throw new HttpError(415, 'send application/json');
-    }
-    if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) {
-      throw new HttpError(413, `give a content-length of at most ${MAX_BODY_BYTES}`);
-    }
-    const body = await json(request).catch(() => undefined);
-    if (typeof body !== 'object' || body === null) throw new HttpError(400, 'send a JSON object');
-    return new Input(body);
   }
 
   optionalName(field: string): string | undefined {
     return (this.#values[field] ?? '') === '' ? undefined : this.name(field);
   }
 
-  name(field: string): string {
+  text(field: string): string {
     const value = this.#values[field] ?? '';
     if (typeof value !== 'string') throw new HttpError(400, `${field} must be text`);
+    return value;
+  }
+
+  name(field: string): string {
+    const value = this.text(field);
     const flaw = nameFlaw(value);
     if (flaw) throw new HttpError(400, `${field} ${flaw.detail}`);
     return value;
   }
 
-  integer(field: string, fallback?: number): number {
-    const digits = String(this.#values[field] ?? fallback);
-    if (!/^\d{1,15}$/.test(digits)) throw new HttpError(400, `${field} must be a whole number`);
-    return Number(digits);
+  /** For what a person types or pastes, where a space at either end is a slip. */
+  trimmed(field: string): string | undefined {
+    const value = this.text(field);
+    const tidy = value.trim();
+    if (value && !tidy) throw new HttpError(400, `${field} is only spaces`);
+    return new Input({ [field]: tidy }).optionalName(field);
+  }
+
+  optionalInteger(field: string): number | undefined {
+    return (this.#values[field] ?? '') === '' ? undefined : this.integer(field);
+  }
+
+  integer(field: string): number {
+    return wholeNumber(field, this.#values[field]);
+  }
+
+  integers(field: string, most: number): number[] {
+    const values = this.#values[field];
+    if (!Array.isArray(values) || values.length > most) {
+      throw new HttpError(400, `${field} must be a list of at most ${most}`);
+    }
+    return values.map((value) => wholeNumber(field, value));
   }
 
   choice<T extends string>(field: string, choices: readonly T[]): T | undefined {
@@ -51,6 +60,12 @@ export class Input {
   }
 
   flag(field: string): boolean {
-    return this.#values[field] === true;
+    return String(this.#values[field]) === 'true';
   }
+}
+
+function wholeNumber(field: string, value: unknown): number {
+  if (!/^\d{1,15}$/.test(String(value)))
+    throw new HttpError(400, `${field} must be a whole number`);
+  return Number(value);
 }

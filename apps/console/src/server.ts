@@ -1,10 +1,11 @@
-import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { describeError, SettingsError, StoreError } from '@acklast/core';
-import { checkCaller, checkHost, checkSettings, SECURITY_HEADERS } from './access.js';
-import { API, type Database } from './api.js';
-import { type Content, loadAssets } from './assets.js';
+import Fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
+import { checkCaller, SECURITY_HEADERS, tokenFor } from './access.js';
+import type { Context, Database } from './api/context.js';
+import { API } from './api/index.js';
+import { loadAssets } from './assets.js';
+import { Catalogue } from './catalogue.js';
 import { HttpError } from './http-error.js';
 import { Input } from './input.js';
 
@@ -13,81 +14,81 @@ export interface ConsoleOptions {
   readonly database: Database;
   readonly host: string;
   readonly port: number;
-  /** Needed unless `host` is a loopback address. */
+  /** On a loopback address, one is made if none is given. */
   readonly token?: string | undefined;
 }
 
 export interface RunningConsole {
-  readonly url: string;
+  /** The page's URL. It carries the token if that was made here, and never one that was given. */
+  readonly link: string;
   /** Lets the calls in hand finish. */
   close(): Promise<void>;
 }
 
-type Call = (database: Database, input: Input) => Promise<unknown>;
-
-const CALLS = new Map<string, Call>(
-  Object.entries(API).flatMap(([method, calls]) =>
-    Object.entries<Call>(calls).map(([name, call]) => [`${method} /api/${name}`, call] as const),
-  ),
-);
+const MAX_BODY_BYTES = 8192;
 
 export async function startConsole(options: ConsoleOptions): Promise<RunningConsole> {
-  const { database, host, port, token } = options;
-  checkSettings(host, token);
-  const assets = await loadAssets();
-
-  async function answer(request: IncomingMessage): Promise<Content> {
-    checkHost(request, token);
-    const method = request.method === 'HEAD' ? 'GET' : request.method;
-    const { pathname, searchParams } = new URL(`http://console${request.url}`);
-    const asset = method === 'GET' && assets.get(pathname);
-    if (asset) return asset;
-    checkCaller(request, token);
-    const call = CALLS.get(`${method} ${pathname}`);
-    if (!call) throw new HttpError(404, 'there is nothing here');
-    const input =
-      method === 'GET'
-        ? new Input(Object.fromEntries(searchParams))
-        : await Input.fromBody(request);
-    return asJson(await call(database, input));
-  }
-
-  const inHand = new Set<Promise<unknown>>();
-  const server = createServer((request, response) => {
-    const done = answer(request).then(
-      (content) => send(response, 200, content),
-      (error: unknown) => send(response, statusOf(error), asJson({ error: describeError(error) })),
-    );
-    if (request.method === 'POST') inHand.add(done);
-    void done.finally(() => inHand.delete(done));
-  });
+  const { database, host, port } = options;
+  const token = tokenFor(host, options.token);
+  const catalogue = new Catalogue(database);
+  const app = await createApp({ database, catalogue }, token);
   const name = isIPv6(host) ? `[${host}]` : host;
-  await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
+  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
     throw new SettingsError(
       `cannot listen on ${name}:${port} (${error.code}); choose another host or port`,
     );
   });
+  void catalogue.refresh();
+  const url = `http://${name}:${(app.server.address() as AddressInfo).port}/`;
   return {
-    url: `http://${name}:${(server.address() as AddressInfo).port}/`,
+    link: options.token === undefined ? `${url}#token=${token}` : url,
     async close() {
-      server.close();
-      await Promise.all(inHand);
-      server.closeAllConnections();
+      await Promise.all([app.close(), catalogue.close()]);
     },
   };
 }
 
-function asJson(value: unknown): Content {
-  return { type: 'application/json', body: JSON.stringify(value) };
+async function createApp(context: Context, token: string): Promise<FastifyInstance> {
+  const app = Fastify({
+    bodyLimit: MAX_BODY_BYTES,
+    forceCloseConnections: true,
+    frameworkErrors: (error, _request, reply) => refuse(error, reply),
+  });
+  // No form can send JSON, and no other site's script can without asking first.
+  app.removeContentTypeParser('text/plain');
+  app.addHook('onRequest', async (_request, reply) => void reply.headers(SECURITY_HEADERS));
+  app.setErrorHandler((error: Error, _request, reply) => refuse(error, reply));
+  app.setNotFoundHandler(() => {
+    throw new HttpError(404, 'there is nothing here');
+  });
+  for (const [path, { type, body }] of await loadAssets()) {
+    app.get(path, (_request, reply) => reply.type(`${type}; charset=utf-8`).send(body));
+  }
+
+  const inHand = new Set<Promise<unknown>>();
+  app.addHook('preClose', async () => void (await Promise.allSettled(inHand)));
+  for (const [method, calls] of Object.entries(API)) {
+    for (const [name, call] of Object.entries<Call>(calls)) {
+      app.route({
+        method,
+        url: `/api/${name}`,
+        onRequest: async ({ headers }) => checkCaller(headers, token),
+        handler({ query, body }) {
+          const answer = call(context, new Input(method === 'GET' ? query : body));
+          if (method === 'POST') inHand.add(answer);
+          return answer.finally(() => inHand.delete(answer));
+        },
+      });
+    }
+  }
+  return app;
 }
 
-function statusOf(error: unknown): number {
-  if (error instanceof HttpError) return error.status;
-  if (error instanceof RangeError) return 400;
-  return error instanceof StoreError ? 503 : 500;
-}
+type Call = (context: Context, input: Input) => Promise<object>;
 
-function send(response: ServerResponse, status: number, { type, body }: Content): void {
-  response.writeHead(status, { ...SECURITY_HEADERS, 'content-type': `${type}; charset=utf-8` });
-  response.end(body);
+function refuse(error: Error & { statusCode?: number }, reply: FastifyReply): void {
+  const isOutage = error instanceof StoreError;
+  const status = error.statusCode ?? (isOutage ? 503 : error instanceof RangeError ? 400 : 500);
+  const cause = describeError(error);
+  reply.code(status).send({ error: isOutage ? `the database is unavailable (${cause})` : cause });
 }

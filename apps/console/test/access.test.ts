@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { listParked } from '@acklast/postgres';
 import { expect, test } from 'vitest';
-import { checkSettings } from '../src/access.js';
+import { tokenFor } from '../src/access.js';
 import { openConsole } from './support.js';
 
 const TOKEN = '0123456789abcdef';
@@ -16,66 +16,64 @@ async function call(url: string, headers = {}, body?: string) {
   return { status: response.statusCode, headers: response.headers, body: await text(response) };
 }
 
-test('only a loopback address goes without a token, and a token is not short', () => {
-  for (const host of ['127.0.0.1', 'localhost', '::1']) {
-    expect(() => checkSettings(host, undefined)).not.toThrow();
-  }
+test('a token is made only for a loopback address, and a given one is not short', () => {
+  const made = ['127.0.0.1', 'localhost', '::1'].map((host) => tokenFor(host, undefined));
+  expect(new Set(made).size).toBe(3);
+  expect(made[0]).toMatch(/^[\da-f]{32}$/);
   for (const host of ['0.0.0.0', '::', '', '192.0.2.1', '127.0.0.1.example']) {
-    expect(() => checkSettings(host, undefined)).toThrow('needs a token');
-    expect(() => checkSettings(host, TOKEN)).not.toThrow();
+    expect(() => tokenFor(host, undefined)).toThrow('needs a token');
+    expect(tokenFor(host, TOKEN)).toBe(TOKEN);
   }
-  expect(() => checkSettings('0.0.0.0', 'short')).toThrow('16 or more');
+  expect(() => tokenFor('0.0.0.0', 'short')).toThrow('16 or more');
 });
 
-test('without a token, a call under another name or from another site is refused', async () => {
-  const { url, settle, database } = await openConsole();
+test('every call needs the token, also by default, and none may come from another site', async () => {
+  const { url, token, settle, database } = await openConsole();
   await settle([{ eventId: 'broken' }]);
-  const discard = (headers: object) => call(`${url}api/discard`, headers, '{"id":1}');
+  const allowed = { ...JSON_TYPE, authorization: `Bearer ${token}` };
+  const discard = (headers: object) => call(`${url}api/discard`, headers, '{"ids":[1]}');
 
-  for (const headers of [
-    { host: 'shop.example' },
-    { host: 'localhost.example:80' },
-    { origin: 'http://shop.example' },
-    { origin: 'null' },
-    { 'sec-fetch-site': 'cross-site' },
-    { 'sec-fetch-site': 'same-site' },
-  ]) {
-    expect((await call(`${url}api/stock`, headers)).status).toBe(403);
-    expect((await discard({ ...JSON_TYPE, ...headers })).status).toBe(403);
+  for (const [headers, status] of [
+    [JSON_TYPE, 401],
+    [{ ...allowed, authorization: `Bearer ${token}0` }, 401],
+    [{ ...allowed, 'sec-fetch-site': 'cross-site' }, 403],
+    [{ ...allowed, 'sec-fetch-site': 'same-site' }, 403],
+  ] as const) {
+    expect((await call(`${url}api/stock`, headers)).status).toBe(status);
+    expect((await discard(headers)).status).toBe(status);
   }
-  expect((await discard({ 'content-type': 'text/plain' })).status).toBe(415);
-  expect((await call(`${url}api/discard?id=1`)).status).toBe(404);
+  expect((await discard({ ...allowed, 'content-type': 'text/plain' })).status).toBe(415);
+  expect((await call(`${url}api/discard?ids=1`, allowed)).status).toBe(404);
   expect(await listParked(database, { limit: 1 })).toHaveLength(1);
 
-  const tunnel = { host: 'localhost:8000', origin: 'http://localhost:8000' };
-  expect((await discard({ ...JSON_TYPE, ...tunnel })).body).toBe('{"discarded":true}');
+  const proxied = { ...allowed, host: 'console.example', origin: 'https://ops.example' };
+  expect((await discard(proxied)).body).toBe('{"discarded":1}');
 });
 
-test('with a token, every call needs it, under any name', async () => {
-  const { url } = await openConsole(TOKEN);
-  for (const headers of [{}, { authorization: `Bearer ${TOKEN}0` }]) {
-    expect((await call(`${url}api/overview`, headers)).status).toBe(401);
-    const action = await call(`${url}api/discard`, { ...JSON_TYPE, ...headers }, '{"id":1}');
-    expect(action.status).toBe(401);
-  }
-  const headers = { host: 'console.example', authorization: `Bearer ${TOKEN}` };
-  const { status, body } = await call(`${url}api/overview`, headers);
-  expect(status).toBe(200);
+test('a given token is never in the link, nor a password on the page', async () => {
+  const { link, url } = await openConsole({ token: TOKEN });
+  expect(link).not.toContain(TOKEN);
+  const { body } = await call(`${url}api/overview`, { authorization: `Bearer ${TOKEN}` });
   expect(JSON.parse(body).ledger).not.toContain('@');
 });
 
 test('bad input is named, and only the page is served', async () => {
-  const { url } = await openConsole();
+  const { url, token } = await openConsole();
   for (const [path, body, status, message] of [
     ['api/event?id=%00', undefined, 400, 'id contains NUL'],
+    ['api/search?text=a&text=b', undefined, 400, 'text must be text'],
+    ['api/stock?cursor=x', undefined, 400, 'sku is empty'],
     ['api/parked?reason=other', undefined, 400, 'reason must be one of'],
     ['api/history?sku=mug&location=default&cursor=x', undefined, 400, 'cursor'],
-    ['api/retry', '{"id":1.5}', 400, 'id must be a whole number'],
-    ['api/retry', '{', 400, 'JSON object'],
-    ['api/retry', ' '.repeat(9000), 413, 'at most'],
+    ['api/retry', '{"ids":[1.5]}', 400, 'ids must be a whole number'],
+    ['api/retry', '{"ids":[1],"as":" "}', 400, 'as is only spaces'],
+    ['api/retry', '{"ids":[1,2],"as":"x"}', 400, 'as is for one message'],
+    ['api/retry', 'null', 400, 'JSON object'],
+    ['api/retry', '{', 400, 'JSON'],
+    ['api/retry', ' '.repeat(9000), 413, 'too large'],
     ['server.js', undefined, 404, 'nothing here'],
   ] as const) {
-    const answer = await call(url + path, JSON_TYPE, body);
+    const answer = await call(url + path, { ...JSON_TYPE, authorization: `Bearer ${token}` }, body);
     expect(answer).toMatchObject({ status, body: expect.stringContaining(message) });
   }
   expect((await call(url)).headers['content-security-policy']).toContain("default-src 'none'");

@@ -17,6 +17,7 @@ const HEADINGS: Record<string, string> = {
   memory: 'Memory',
   jobs: 'Commands and background work',
   queries: 'Queries on the big ledger',
+  console: "The console's calls on a crowded ledger",
   'many-ids': 'With 30 million IDs stored',
   'big-ledger': 'Consuming into the big ledger',
   tune: 'Tuning',

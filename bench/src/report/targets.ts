@@ -1,4 +1,5 @@
 import { BROKERS } from '../brokers/index.js';
+import { CONSOLE_CALLS } from '../suites/console.js';
 
 /** A figure, or the ratio of two, and what it is held to. Keys are those of `keyOf`. */
 export interface Target {
@@ -148,6 +149,12 @@ export const TARGETS: Target[] = [
   ...['events show', 'stock history'].map((query) => ({
     title: `\`${query}\` on the big ledger, ms`,
     of: `queries//${query}/acklast`,
+    must: 100,
+    atMost: true,
+  })),
+  ...Object.keys(CONSOLE_CALLS).map((call) => ({
+    title: `The console: ${call}, ms`,
+    of: `console//${call}/acklast`,
     must: 100,
     atMost: true,
   })),

@@ -1,6 +1,7 @@
 import { api } from './api.js';
 import { expiry, relay, workerStart } from './background.js';
 import { audit, commandStart, parkedRetry, publish, stockImport } from './commands.js';
+import { consoleCalls } from './console.js';
 import { suiteOf } from './jobs.js';
 import { latency } from './latency.js';
 import { memory } from './memory.js';
@@ -27,6 +28,7 @@ export const SUITES: Record<string, Suite> = {
   expiry: suiteOf(expiry),
   'start-up': (options) => inTurn([workerStart, commandStart].map((job) => suiteOf(job)(options))),
   queries,
+  console: consoleCalls,
   'many-ids': manyIds,
   'big-ledger': bigLedgerRate,
 };

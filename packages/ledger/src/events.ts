@@ -1,73 +1,83 @@
-import type { MovementKind } from '@acklast/core/stock';
+import type { Foreseen } from '@acklast/core/stock';
 import {
+  type Blocker,
   type Database,
   type EventLookup,
   type EventRecord,
+  findBlocker,
   type InboxStatus,
   inboxStatus,
   lookUpEvent,
   rows,
   sql,
 } from '@acklast/postgres';
-import { type JournalEntry, PAGES_PER_BATCH } from './journal.js';
+import { forecastDelivery } from './forecast.js';
+import { type HoldLife, showHold } from './hold-life.js';
+import { type EventMovement, movementsOf } from './movements.js';
 import { STOCK } from './schema.js';
-export interface EventMovement {
-  readonly sku: string;
-  readonly location: string;
-  readonly kind: MovementKind;
-  readonly onHandChange: number;
-  readonly heldChange: number;
-  readonly ref: string | null;
-  readonly note: string | null;
-}
 
 export interface LedgerRecord extends Omit<EventRecord, 'batch'> {
   readonly movements: EventMovement[];
 }
 
-/** Everything on record under an event ID, in any inbox. Only the ledger's record has movements. */
-export async function showEvent(
-  database: Database,
-  eventId: string,
-): Promise<EventLookup<LedgerRecord>> {
-  const lookup = await lookUpEvent(database, eventId);
-  const records: LedgerRecord[] = [];
-  for (const { batch, ...record } of lookup.records) {
-    if (record.inbox !== STOCK) records.push({ ...record, movements: [] });
-    else {
-      const movements = batch === null ? [] : await movementsOf(database, eventId, batch);
-      records.unshift({ ...record, movements });
-    }
-  }
-  return { ...lookup, records };
+export interface LedgerBlocker extends Blocker {
+  /** Its lines, and how today's stock covers them. */
+  readonly cover: Foreseen | null;
 }
 
-async function movementsOf(
+export interface EventStory extends EventLookup<LedgerRecord> {
+  readonly blocking: LedgerBlocker[];
+  /** The hold that the event names. */
+  readonly hold: HoldLife | null;
+}
+
+/** Everything on record under an event ID, in any inbox. Only the ledger's record has movements. */
+export async function showEvent(database: Database, eventId: string): Promise<EventStory> {
+  const lookup = await lookUpEvent(database, eventId);
+  const records: LedgerRecord[] = [];
+  let hold: HoldLife | undefined;
+  for (const { batch, ...record } of lookup.records) {
+    if (record.inbox !== STOCK) {
+      records.push({ ...record, movements: [] });
+      continue;
+    }
+    const movements = batch === null ? [] : await movementsOf(database, eventId, batch);
+    records.unshift({ ...record, movements });
+    const holdId = (record.content as { holdId?: string } | null)?.holdId;
+    if (holdId !== undefined) hold = await showHold(database, holdId);
+  }
+  const blocking: LedgerBlocker[] = [];
+  for (const blocker of lookup.blocking) {
+    const delivery = blocker.inbox === STOCK && (await findBlocker(database, STOCK, eventId));
+    const cover = delivery ? await forecastDelivery(database, delivery) : undefined;
+    blocking.push({ ...blocker, cover: cover ?? null });
+  }
+  return { ...lookup, records, blocking, hold: hold ?? null };
+}
+
+export interface Referring {
+  readonly eventId: string;
+  readonly settledAt: string;
+  /** Null unless it was refused. */
+  readonly reason: string | null;
+  readonly type: string | null;
+}
+
+/** The ledger's events that have this `ref`, newest first. */
+export async function eventsWithRef(
   database: Database,
-  eventId: string,
-  batch: number,
-): Promise<EventMovement[]> {
-  const pages = await rows<{ entries: JournalEntry[] }>(
+  ref: string,
+  limit: number,
+): Promise<Referring[]> {
+  const found = await rows<Referring & { content: string }>(
     database,
-    sql`SELECT entries::json FROM acklast.journal
-        WHERE id >= ${batch * PAGES_PER_BATCH} AND id < ${(batch + 1) * PAGES_PER_BATCH}
-          AND strpos(entries, ${`[${JSON.stringify(eventId)},`}) > 0 ORDER BY id`,
+    sql`SELECT event_id AS "eventId", settled_at AS "settledAt", reason, content
+        FROM acklast.markers WHERE ref = ${ref} ORDER BY settled_at DESC, event_id LIMIT ${limit}`,
   );
-  return pages
-    .flatMap(({ entries }) => entries)
-    .flatMap(([sku, location, , , , , movements]) =>
-      movements
-        .filter(([id]) => id === eventId)
-        .map(([, kind, onHandChange, heldChange, ref = null, note = null]) => ({
-          sku,
-          location,
-          kind,
-          onHandChange,
-          heldChange,
-          ref,
-          note,
-        })),
-    );
+  return found.map(({ content, ...event }) => ({
+    ...event,
+    type: content.startsWith('{') ? (JSON.parse(content).type ?? 'reserve') : null,
+  }));
 }
 
 /** What is waiting in each inbox, the ledger's first if there is one. */

@@ -1,4 +1,4 @@
-import type { HoldState, LineInput } from '@acklast/core/stock';
+import { DEFAULT_LOCATION, type HoldState, type LineInput } from '@acklast/core/stock';
 import { type Database, rows, type Statement, sql, streamRows, texts } from '@acklast/postgres';
 import { pageHas } from './history.js';
 
@@ -47,6 +47,21 @@ export function listStock(database: Database, filter: StockFilter): Promise<Stoc
   );
 }
 
+/** The next so many SKUs in key order. */
+export async function listSkus(
+  database: Database,
+  after: string,
+  limit: number,
+): Promise<string[]> {
+  const [page] = await rows<{ skus: string[] | null }>(
+    database,
+    sql`SELECT array_agg(sku) AS skus FROM (
+          SELECT DISTINCT sku FROM acklast.balances WHERE sku > ${after} ORDER BY sku LIMIT ${limit}
+        ) page`,
+  );
+  return page?.skus ?? [];
+}
+
 /**
  * Streams the rows as they were at a time, from one snapshot: today's balances less the movements
  * since. A floor's history is not kept.
@@ -82,20 +97,53 @@ export interface OpenHold {
   readonly lines: LineInput[];
 }
 
-/** Streams the holds that are open and not past their deadline, oldest first, from one snapshot. */
+export interface HoldFilter {
+  readonly sku?: string | undefined;
+  readonly location?: string | undefined;
+}
+
+const HOLD = sql`hold_id AS "holdId", event_id AS "eventId", placed_at AS "placedAt", deadline, lines::json`;
+
+/** A FROM item: the holds that are open, not past their deadline, and have a line that matches. */
+function openHolds({ sku, location }: HoldFilter): Statement {
+  // Quotes inside a name are escaped, so these texts only occur where such a line is.
+  const start = sku === undefined ? '' : `{"sku":${JSON.stringify(sku)},`;
+  let has = sql`strpos(lines, ${start}) > 0`;
+  if (location !== undefined) {
+    const next =
+      location === DEFAULT_LOCATION ? '"units"' : `"location":${JSON.stringify(location)},`;
+    has = sql`strpos(lines, ${start + next}) > 0`;
+  }
+  if (location === DEFAULT_LOCATION && sku === undefined) {
+    has = sql`EXISTS (SELECT FROM json_array_elements(lines::json) line WHERE line -> 'location' IS NULL)`;
+  }
+  return sql`acklast.holds WHERE state = 'open' AND (deadline IS NULL OR deadline > now()) AND ${has}`;
+}
+
+/** Streams the open holds, oldest first, from one snapshot. */
 export function streamHolds(
   database: Database,
-  { sku, limit }: { readonly sku?: string | undefined; readonly limit?: number | undefined },
+  filter: HoldFilter & { readonly limit?: number | undefined },
   onPage: (holds: OpenHold[]) => void | Promise<void>,
 ): Promise<void> {
-  // Quotes inside a name are escaped, so this text only occurs where that SKU's line starts.
-  const hasSku = sql`strpos(lines, ${`{"sku":${JSON.stringify(sku)},`}) > 0`;
-  const query = sql`
-    SELECT hold_id AS "holdId", event_id AS "eventId", placed_at AS "placedAt", deadline, lines::json
-    FROM acklast.holds
-    WHERE state = 'open' AND (deadline IS NULL OR deadline > now()) AND ${sku === undefined ? ALL : hasSku}
-    ORDER BY placed_at, hold_id LIMIT ${limit ?? null}`;
+  const query = sql`SELECT ${HOLD} FROM ${openHolds(filter)}
+    ORDER BY placed_at, hold_id LIMIT ${filter.limit ?? null}`;
   return streamRows(database, query, 1000, onPage);
+}
+
+/** A page of the open holds, oldest first, and how many there are. Past the end, that reads as 0. */
+export async function listHolds(
+  database: Database,
+  filter: HoldFilter & { readonly offset: number; readonly limit: number },
+): Promise<{ holds: OpenHold[]; total: number }> {
+  const found = await rows<OpenHold & { total: number }>(
+    database,
+    sql`SELECT ${HOLD}, total FROM (
+          SELECT hold_id, count(*) OVER () AS total FROM ${openHolds(filter)}
+          ORDER BY placed_at, hold_id OFFSET ${filter.offset} LIMIT ${filter.limit}
+        ) page JOIN acklast.holds USING (hold_id) ORDER BY placed_at, hold_id`,
+  );
+  return { holds: found.map(({ total, ...hold }) => hold), total: found[0]?.total ?? 0 };
 }
 
 export interface HoldRecord {
@@ -113,18 +161,24 @@ export async function findHold(
   database: Database,
   holdId: string,
 ): Promise<HoldRecord | undefined> {
-  const [hold] = await rows<HoldRecord>(
+  return (await findHolds(database, [holdId]))[0];
+}
+
+export async function findHolds(
+  database: Database,
+  holdIds: readonly string[],
+): Promise<HoldRecord[]> {
+  const holds = await rows<HoldRecord>(
     database,
     sql`SELECT hold_id AS "holdId", event_id AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
           coalesce(json_agg(json_build_object('sku', sku, 'location', location, 'units', units))
             FILTER (WHERE sku IS NOT NULL), '[]') AS lines
-        FROM acklast.hold_lines WHERE hold_id = ${holdId} GROUP BY 1, 2, 3, 4, 5`,
+        FROM acklast.hold_lines WHERE hold_id = ANY (${texts(holdIds)}) GROUP BY 1, 2, 3, 4, 5`,
   );
-  if (!hold) return undefined;
   const inUtc = (time: string): string => new Date(time).toISOString();
-  return {
+  return holds.map((hold) => ({
     ...hold,
     placedAt: inUtc(hold.placedAt),
     expiresAt: hold.expiresAt && inUtc(hold.expiresAt),
-  };
+  }));
 }

@@ -3,19 +3,27 @@ export { type Alias, listAliases, removeAlias, setAlias } from './aliases.js';
 export { Answerer, answerSchema, findAnswer } from './answer.js';
 export { type AuditReport, audit } from './audit.js';
 export {
-  type EventMovement,
+  type EventStory,
+  eventsWithRef,
   hasLedger,
+  type LedgerBlocker,
   type LedgerRecord,
+  type Referring,
   showEvent,
   statusOfAll,
 } from './events.js';
+export { type Forecast, forecastRetries } from './forecast.js';
 export { type HistoryRow, type Movement, stockHistory, streamMovements } from './history.js';
+export { type HoldLife, type HoldStep, showHold } from './hold-life.js';
 export { type ImportReport, importStock, StaleFileError } from './import.js';
 export type { Difference } from './import-part.js';
 export type { ImportRow } from './import-stage.js';
 export { ledgerProgram, runLedger, stockInbox } from './ledger.js';
+export type { EventMovement } from './movements.js';
 export {
   findHold,
+  listHolds,
+  listSkus,
   listStock,
   type OpenHold,
   type StockRow,
@@ -24,3 +32,9 @@ export {
 } from './queries.js';
 export { refuseEvent, retryParked } from './repair.js';
 export { ANY_SCHEMA, LEDGER_SCHEMA, STOCK } from './schema.js';
+export {
+  type ComparedField,
+  type ComparedLine,
+  type Comparison,
+  compareVersions,
+} from './versions.js';

@@ -33,6 +33,7 @@ export {
 } from './database/session.js';
 export { integers, Statement, sql, storable, texts } from './database/sql.js';
 export { called, type Write } from './database/writes.js';
+export { type ActivityPoint, activity } from './inbox/activity.js';
 export { Attempts } from './inbox/attempts.js';
 export { hearCommits } from './inbox/commits.js';
 export {
@@ -50,11 +51,16 @@ export { type Claimed, claim, oustExpired, pardon, renewLeases, takeOver } from 
 export { openOutbox } from './inbox/outbox.js';
 export { sendAgain } from './inbox/outbox-rows.js';
 export {
+  countParked,
   discardParked,
+  findUnparked,
   listParked,
   type ParkedMessage,
   type ParkedSummary,
+  parkedIds,
   showParked,
+  type Unparked,
+  unreadableWith,
 } from './inbox/parked.js';
 export { fingerprint } from './inbox/parking.js';
 export { busyKeys, isDrained } from './inbox/pending.js';
@@ -77,8 +83,6 @@ export {
 } from './inbox/retries.js';
 export { rosterStore } from './inbox/roster.js';
 export {
-  type ActivityPoint,
-  activity,
   type Blocker,
   type EventLookup,
   type EventRecord,

@@ -11,7 +11,7 @@ const PROGRAMS = {
   'lib/worker': 'apps/cli/dist/demo/worker.js',
   'worker/main': 'packages/conformance/dist/worker/main.js',
 };
-const ASSETS = { public: 'apps/console/public', 'lib/page': 'apps/console/dist/page' };
+const ASSETS = { public: 'apps/console/public', 'lib/browser': 'apps/console/dist/browser' };
 
 process.chdir(root);
 const contents = new Map<string, Buffer>();

@@ -22,7 +22,10 @@ export function consoleCommand(): Command {
   const command = new Command('console')
     .description("Serve the operator's web page")
     .addOption(
-      new Option('--host <address>', 'the address to listen on; any but loopback needs a token')
+      new Option(
+        '--host <address>',
+        'the address to listen on; any but loopback needs a token of yours',
+      )
         .env('ACKLAST_CONSOLE_HOST')
         .default(LOOPBACK),
     )
@@ -30,7 +33,7 @@ export function consoleCommand(): Command {
     .addOption(
       new Option(
         '--token-file <path>',
-        'a file that holds the token; or set ACKLAST_CONSOLE_TOKEN to the token itself',
+        'a file that holds the token; or set ACKLAST_CONSOLE_TOKEN. With neither, one is made and printed',
       ).env('ACKLAST_CONSOLE_TOKEN_FILE'),
     );
   return addDatabaseOptions(command).action(serve);
@@ -42,7 +45,7 @@ async function serve(flags: ConsoleFlags): Promise<void> {
   await readingAny(flags, async (database) => {
     const server = await startConsole({ database, host: flags.host, port: flags.port, token });
     const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
-    await print(`The console is at ${server.url}`);
+    await print(`The console is at ${server.link}`);
     await stopped;
     await server.close();
   });

@@ -27,7 +27,7 @@ export function demoCommand(): Command {
 async function showConsole(stage: Stage, port: number): Promise<void> {
   const { startConsole } = await import('@acklast/console');
   const { playLive } = await import('../demo/live.js');
-  const { url } = await startConsole({ database: stage.database, host: LOOPBACK, port });
-  await print('', `The console is at ${url}`, 'Orders keep coming. Press Ctrl-C to end the demo.');
+  const { link } = await startConsole({ database: stage.database, host: LOOPBACK, port });
+  await print('', `The console is at ${link}`, 'Orders keep coming. Press Ctrl-C to end the demo.');
   await playLive(stage);
 }

@@ -1,8 +1,16 @@
-import { type LedgerRecord, refuseEvent, showEvent } from '@acklast/ledger/runtime';
-import type { EventLookup } from '@acklast/postgres';
+import {
+  type EventStory,
+  findHold,
+  hasLedger,
+  type LedgerBlocker,
+  type LedgerRecord,
+  refuseEvent,
+  showEvent,
+} from '@acklast/ledger/runtime';
 import { Command } from 'commander';
 import { fields, indented, table, time } from '../output/table.js';
 import { printResult } from '../output/terminal.js';
+import { describeHold, NOT_KEPT } from './holds.js';
 import { PARKED_COLUMNS } from './parked-selection.js';
 import {
   type CommonFlags,
@@ -32,15 +40,37 @@ async function printEvent(eventId: string, flags: CommonFlags): Promise<void> {
   const lines = describeLookup(lookup);
   if (lines.length === 0) process.exitCode = 1;
   await printResult(flags.json, { eventId, outcome, reason, ...lookup }, lines);
-  if (lines.length === 0) throw new Error(`nothing is on record under ${JSON.stringify(eventId)}`);
+  if (lines.length > 0) return;
+  const name = JSON.stringify(eventId);
+  const isHold = await readingAny(
+    flags,
+    async (database) => (await hasLedger(database)) && findHold(database, eventId),
+  );
+  if (isHold) throw new Error(`${name} is a hold's ID; \`acklast holds show\` gives its life`);
+  throw new Error(`nothing is on record under ${name}`);
 }
 
-function describeLookup({ records, parked, blocking }: EventLookup<LedgerRecord>): string[] {
-  const sections = [...records.map(describeRecord), ...blocking.map(describeBlocker)];
+function describeLookup({ records, parked, blocking, hold }: EventStory): string[] {
+  const sections = [...records.map(describeRecord), ...blocking.map(describeWait)];
+  if (hold) sections.push(describeHold(hold));
   if (parked.length > 0) {
     sections.push(['Parked under this ID:', ...indented(table(PARKED_COLUMNS, parked))]);
   }
   return sections.flatMap((section) => ['', ...section]).slice(1);
+}
+
+function describeWait(blocker: LedgerBlocker): string[] {
+  const lines = table(
+    {
+      SKU: (line) => line.sku,
+      LOCATION: (line) => line.location,
+      UNITS: (line) => line.units,
+      AVAILABLE: (line) => line.available ?? 0,
+      SHORT: (line) => line.short,
+    },
+    blocker.cover?.lines ?? [],
+  );
+  return [...describeBlocker(blocker), ...(blocker.cover ? indented(lines) : [])];
 }
 
 function describeRecord(record: LedgerRecord): string[] {
@@ -56,7 +86,7 @@ function describeRecord(record: LedgerRecord): string[] {
     'Last error': record.error,
     Ref: record.movements[0]?.ref,
     Note: record.movements[0]?.note,
-    Content: JSON.stringify(record.content),
+    Content: record.content === null ? NOT_KEPT : JSON.stringify(record.content),
   });
   if (record.movements.length === 0) return summary;
   const movements = table(

@@ -27,7 +27,8 @@ export const PARKED_COLUMNS: Columns<ParkedSummary> = {
   INBOX: (row) => row.inbox,
   REASON: (row) => row.reason,
   EVENT: (row) => row.eventId,
-  DETAIL: (row) => (row.retryRequested ? `(retry requested) ${row.detail}` : row.detail),
+  DETAIL: ({ retryRequested, detail, preview }) =>
+    `${retryRequested ? '(retry requested) ' : ''}${detail}${preview ? `; it starts: ${preview}` : ''}`,
 };
 
 export function addFilters(command: Command): Command {

@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer';
+import { type Comparison, compareVersions } from '@acklast/ledger/runtime';
 import type { ParkedMessage } from '@acklast/postgres';
 import { Command, Option } from 'commander';
-import { fields, time } from '../output/table.js';
+import { fields, indented, table, time } from '../output/table.js';
 import { counted, printResult, write } from '../output/terminal.js';
+import { NOT_KEPT } from './holds.js';
 import { discardCommand, retryCommand } from './parked-repair.js';
 import { addFilters, type FilterFlags, findParked, printSelection } from './parked-selection.js';
 import { type CommonFlags, positiveInteger, readingInboxes, withCommonOptions } from './shared.js';
@@ -30,13 +32,34 @@ async function printParked(id: number, flags: CommonFlags & { raw?: boolean }): 
   const { delivery, ...summary } = message;
   const bytes = Buffer.from(delivery.payload ?? []);
   if (flags.raw) return write(bytes);
+  const comparison = compareVersions(message);
   const result = {
     ...summary,
+    comparison,
     key: delivery.key ?? null,
     payload: delivery.payload && isUtf8(bytes) ? bytes.toString() : null,
     payloadBase64: delivery.payload && bytes.toString('base64'),
   };
-  await printResult(flags.json, result, describe(message, bytes));
+  await printResult(flags.json, result, [
+    ...describe(message, bytes),
+    ...(comparison ? describeDifferences(comparison) : []),
+  ]);
+}
+
+function describeDifferences({ fields, lines }: Comparison): string[] {
+  const differing = [
+    ...fields.map(({ path, ...pair }) => ({ what: path, ...pair })),
+    ...lines.map(({ sku, location, ...pair }) => ({ what: `${sku} @ ${location}`, ...pair })),
+  ].filter(({ first, second }) => first !== second);
+  const rows = table(
+    {
+      'FIELD OR LINE': (row) => row.what,
+      FIRST: (row) => row.first?.toString(),
+      THIS: (row) => row.second?.toString(),
+    },
+    differing,
+  );
+  return ['', 'Differences:', ...indented(rows)];
 }
 
 function describe(message: ParkedMessage, bytes: Buffer): string[] {
@@ -53,7 +76,11 @@ function describe(message: ParkedMessage, bytes: Buffer): string[] {
     Parked: time(message.parkedAt),
     Retry: message.retryRequested ? 'requested' : null,
     Differs: conflict?.fields.join(', '),
-    'First version': conflict && JSON.stringify(conflict.first),
+    'First version': conflict
+      ? JSON.stringify(conflict.first)
+      : message.reason === 'conflict'
+        ? NOT_KEPT
+        : null,
     'This version': conflict && JSON.stringify(conflict.second),
     Size: counted(bytes.length, 'byte'),
     [text ? 'Payload' : 'Payload (hex)']:

@@ -1,52 +1,61 @@
-import type { API } from '../api.js';
-import { byId } from './dom.js';
+import type { API } from '../api/index.js';
 
-type Reads = typeof API.GET;
+export type Reads = typeof API.GET;
 type Actions = typeof API.POST;
+export type Query = Readonly<Record<string, string | undefined>>;
 
 /** Not a cookie, so the browser never sends it on another site's behalf. */
 const TOKEN_KEY = 'acklast-token';
-const TIMEOUT_MS = 20_000;
+/** Short for a read, so that old figures are soon marked as such. */
+const TIMEOUT_MS = { GET: 8000, POST: 30_000 };
 
-export function get<Name extends keyof Reads>(
-  name: Name,
-  query: Record<string, string>,
-): ReturnType<Reads[Name]> {
-  return call(`api/${name}?${new URLSearchParams(query)}`, {}) as ReturnType<Reads[Name]>;
+/** Has the event `locked` when the token is missing or wrong. */
+export const gate = new EventTarget();
+
+export function hasToken(): boolean {
+  return sessionStorage.getItem(TOKEN_KEY) !== null;
+}
+
+/** Takes a token, or the link that carries one. */
+export function keepToken(pasted: string): void {
+  const token = pasted.trim().replace(/^https?:.*#token=/, '');
+  // No header can carry anything else, and no token has it.
+  sessionStorage.setItem(TOKEN_KEY, token.replace(/[^!-~]/g, '?'));
+}
+
+/** Leaves out the values that are empty. */
+export function encode(query: Query): string {
+  const given = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
+  return String(new URLSearchParams(given));
+}
+
+export function get<Name extends keyof Reads>(name: Name, query: Query): ReturnType<Reads[Name]> {
+  return call('GET', `api/${name}?${encode(query)}`) as ReturnType<Reads[Name]>;
 }
 
 export function post<Name extends keyof Actions>(
   name: Name,
   body: object,
 ): ReturnType<Actions[Name]> {
-  const init = { method: 'POST', body: JSON.stringify(body) };
-  return call(`api/${name}`, init) as ReturnType<Actions[Name]>;
+  return call('POST', `api/${name}`, JSON.stringify(body)) as ReturnType<Actions[Name]>;
 }
 
-async function call(url: string, init: RequestInit): Promise<unknown> {
-  const token = sessionStorage.getItem(TOKEN_KEY);
+/** A failure after which an action may or may not have been done. */
+export class NoAnswer extends Error {}
+
+async function call(method: 'GET' | 'POST', url: string, body?: string): Promise<unknown> {
   const headers = {
     'content-type': 'application/json',
-    ...(token && { authorization: `Bearer ${token}` }),
+    authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY) ?? ''}`,
   };
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(url, { ...init, headers, signal }).catch(() => {
-    throw new Error('the console does not answer');
+  const signal = AbortSignal.timeout(TIMEOUT_MS[method]);
+  const response = await fetch(url, { method, body, headers, signal }).catch(() => {
+    throw new NoAnswer('the console does not answer');
   });
-  if (response.status === 401) askForToken(token !== null);
-  const body = await response.json().catch(() => ({ error: `status ${response.status}` }));
-  if (!response.ok) throw new Error(body.error);
-  return body;
-}
-
-function askForToken(wasWrong: boolean): void {
-  const dialog = byId<HTMLDialogElement>('sign-in');
-  if (dialog.open) return;
-  byId('wrong-token').hidden = !wasWrong;
-  dialog.onsubmit = (event) => {
-    event.preventDefault();
-    sessionStorage.setItem(TOKEN_KEY, byId<HTMLInputElement>('token').value);
-    location.reload();
-  };
-  dialog.showModal();
+  if (response.status === 401) gate.dispatchEvent(new Event('locked'));
+  const answer = await response.json().catch(() => {
+    throw new NoAnswer(`the answer cannot be read (status ${response.status})`);
+  });
+  if (!response.ok) throw new (response.status >= 500 ? NoAnswer : Error)(answer.error);
+  return answer;
 }

@@ -11,6 +11,7 @@ export {
   type StockEvent,
   toLine,
 } from './event.js';
+export { type Foreseen, type ForeseenLine, foresee } from './foresee.js';
 export { type Loaded, STOCK_BATCH_LIMITS, type StockTransaction, stockHandler } from './handler.js';
 export {
   type Balance,

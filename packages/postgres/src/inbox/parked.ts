@@ -7,9 +7,10 @@ import {
 } from '@acklast/core';
 import type { Database } from '../database/port.js';
 import { DURABLE, rows, run, transaction } from '../database/session.js';
-import { sql } from '../database/sql.js';
+import { type Statement, sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
 import { discard } from './parking.js';
+import { inboxId } from './registry.js';
 
 export interface ParkedSummary {
   readonly id: number;
@@ -21,11 +22,13 @@ export interface ParkedSummary {
   readonly bytes: number;
   /** An operator has asked for a retry, and the inbox's process has not got to it yet. */
   readonly retryRequested: boolean;
+  /** The start of a message whose ID could not be read. */
+  readonly preview: string | null;
 }
 
 export interface ParkedMessage extends ParkedSummary {
   readonly delivery: Delivery;
-  /** For a conflict, unless only the first one's digest is kept: both versions in canonical form, and the top-level fields that differ. */
+  /** For a conflict whose first version is kept: both in canonical form, and the top-level fields that differ. */
   readonly conflict?: {
     readonly first: unknown;
     readonly second: unknown;
@@ -36,37 +39,105 @@ export interface ParkedMessage extends ParkedSummary {
 export interface ParkedFilter {
   readonly inbox?: string | undefined;
   readonly reason?: ParkReason | undefined;
-  readonly eventId?: string | undefined;
+  /** Null is for the messages whose ID could not be read. */
+  readonly eventId?: string | null | undefined;
   readonly since?: Date | undefined;
   readonly until?: Date | undefined;
 }
 
+const PREVIEW_BYTES = 120;
 const SUMMARY = sql`r.id, i.name AS inbox, r.reason, r.event_id AS "eventId", r.detail,
   parked_at AS "parkedAt", coalesce(octet_length(payload), 0) AS bytes,
-  retry IS NOT NULL AS "retryRequested"`;
+  retry IS NOT NULL AS "retryRequested",
+  CASE WHEN r.event_id IS NULL THEN encode(substr(payload, 1, ${PREVIEW_BYTES}), 'hex') END AS preview`;
 const PARKED = sql`acklast.rejections r JOIN acklast.inboxes i ON i.id = r.inbox AND status = 'parked'`;
+const ALL = sql`true`;
 
-/** A page of parked messages, oldest first. `after` is the last ID of the previous page. */
-export function listParked(
-  database: Database,
-  options: ParkedFilter & { readonly after?: number | undefined; readonly limit: number },
-): Promise<ParkedSummary[]> {
-  const { inbox, reason, eventId, since, until, after = 0, limit } = options;
-  const all = sql`true`;
-  const query = sql`SELECT ${SUMMARY} FROM ${PARKED}
-        WHERE r.id > ${after}
-          AND ${inbox === undefined ? all : sql`i.name = ${inbox}`}
-          AND ${reason === undefined ? all : sql`r.reason = ${reason}`}
-          AND ${eventId === undefined ? all : sql`r.event_id = ${eventId}`}
-          AND ${since ? sql`parked_at >= ${since.toISOString()}` : all}
-          AND ${until ? sql`parked_at < ${until.toISOString()}` : all}
-        ORDER BY r.id LIMIT ${limit}`;
-  if (eventId !== undefined) return rows(database, query);
-  // Until the table's statistics catch up with a flood, the planner would sort all of it for each page.
+function readPreview<Row extends ParkedSummary>(row: Row): Row {
+  return { ...row, preview: row.preview && Buffer.from(row.preview, 'hex').toString() };
+}
+
+function matching({ inbox, reason, eventId, since, until }: ParkedFilter): Statement {
+  const hasId = eventId === null ? sql`r.event_id IS NULL` : sql`r.event_id = ${eventId}`;
+  return sql`${inbox === undefined ? ALL : sql`r.inbox = ${inboxId(inbox)}`}
+    AND ${reason === undefined ? ALL : sql`r.reason = ${reason}`}
+    AND ${eventId === undefined ? ALL : hasId}
+    AND ${since ? sql`parked_at >= ${since.toISOString()}` : ALL}
+    AND ${until ? sql`parked_at < ${until.toISOString()}` : ALL}`;
+}
+
+/** Until the table's statistics catch up with a flood, the planner would sort all of it for each page. */
+function inIdOrder<Row>(database: Database, query: Statement): Promise<Row[]> {
   return transaction(database, { snapshot: true }, async (session) => {
-    await session.run(sql`SET LOCAL enable_sort = off`);
-    return session.rows(query);
+    await session.run(
+      sql`SELECT set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`,
+    );
+    return session.rows<Row>(query);
   });
+}
+
+export interface ParkedPage extends ParkedFilter {
+  /** The last ID of the previous page. */
+  readonly after?: number | undefined;
+  readonly newestFirst?: boolean | undefined;
+  readonly limit: number;
+}
+
+/** A page of parked messages, oldest first unless it is asked otherwise. */
+export async function listParked(database: Database, page: ParkedPage): Promise<ParkedSummary[]> {
+  const { after, newestFirst, limit } = page;
+  const isLater = newestFirst ? sql`r.id < ${after}` : sql`r.id > ${after}`;
+  const query = sql`SELECT ${SUMMARY} FROM ${PARKED}
+    WHERE ${matching(page)} AND ${after === undefined ? ALL : isLater}
+    ORDER BY r.id ${newestFirst ? sql`DESC` : sql`ASC`} LIMIT ${limit}`;
+  const read = typeof page.eventId === 'string' ? rows : inIdOrder;
+  return (await read<ParkedSummary>(database, query)).map(readPreview);
+}
+
+/** The IDs of the oldest so many that match. */
+export async function parkedIds(
+  database: Database,
+  filter: ParkedFilter,
+  limit: number,
+): Promise<number[]> {
+  const query = sql`SELECT ARRAY(
+    SELECT id FROM acklast.rejections r WHERE status = 'parked' AND ${matching(filter)} ORDER BY id LIMIT ${limit}
+  ) AS ids`;
+  return (await inIdOrder<{ ids: number[] }>(database, query))[0]?.ids ?? [];
+}
+
+/** How many match, and how many of those have the ID `from` or a later one. */
+export async function countParked(
+  database: Database,
+  filter: ParkedFilter,
+  from?: number,
+): Promise<{ total: number; newer: number }> {
+  const [counts] = await rows<{ total: number; newer: number }>(
+    database,
+    sql`SELECT count(*) AS total, count(*) FILTER (WHERE r.id >= ${from ?? null}) AS newer
+        FROM acklast.rejections r WHERE status = 'parked' AND ${matching(filter)}`,
+  );
+  return counts ?? { total: 0, newer: 0 };
+}
+
+const SEARCHED = { messages: 2000, bytes: 8192 };
+
+/** Of the newest messages whose ID could not be read, those that have this text near their start. */
+export async function unreadableWith(
+  database: Database,
+  text: string,
+  limit: number,
+): Promise<ParkedSummary[]> {
+  const found = await inIdOrder<ParkedSummary>(
+    database,
+    sql`SELECT ${SUMMARY} FROM (
+          SELECT * FROM acklast.rejections WHERE status = 'parked' AND event_id IS NULL
+          ORDER BY id DESC LIMIT ${SEARCHED.messages}
+        ) r JOIN acklast.inboxes i ON i.id = r.inbox
+        WHERE position(convert_to(${text}, 'UTF8') IN substr(payload, 1, ${SEARCHED.bytes})) > 0
+        ORDER BY r.id DESC LIMIT ${limit}`,
+  );
+  return found.map(readPreview);
 }
 
 export async function showParked(
@@ -81,12 +152,28 @@ export async function showParked(
         FROM ${PARKED} WHERE r.id = ${id}`,
   );
   if (!row) return undefined;
-  const { payload, envelope, first, second, ...summary } = row;
+  const { payload, envelope, first, second, ...summary } = readPreview(row);
   const message = { ...summary, delivery: deliveryOf(row) };
   if (first === null || second === null || isDigest(first)) return message;
   const fields = differingFields(first, second);
   const read = (content: string): unknown => JSON.parse(quoteLongIntegers(content));
   return { ...message, conflict: { first: read(first), second: read(second), fields } };
+}
+
+export interface Unparked {
+  /** A message that went on under a new ID counts as discarded. */
+  readonly status: 'retried' | 'discarded';
+  readonly eventId: string | null;
+}
+
+/** What became of a message that was parked once. */
+export async function findUnparked(database: Database, id: number): Promise<Unparked | undefined> {
+  const [row] = await rows<Unparked>(
+    database,
+    sql`SELECT status, event_id AS "eventId" FROM acklast.rejections
+        WHERE id = ${id} AND status <> 'parked'`,
+  );
+  return row;
 }
 
 /** Erases the messages, and returns how many were parked. A replay does not park them again. */

@@ -173,29 +173,3 @@ export function inboxStatus(database: Database, name?: string): Promise<InboxSta
         WHERE ${name === undefined ? sql`true` : sql`name = ${name}`} ORDER BY i.id`,
   );
 }
-
-export interface ActivityPoint {
-  readonly at: string;
-  readonly applied: number;
-  readonly refused: number;
-  readonly duplicates: number;
-  readonly parked: number;
-}
-
-/** Results in each of the last whole seconds, oldest first, zeros included. An hour is kept. */
-export function activity(
-  database: Database,
-  { inbox, seconds }: { readonly inbox: string; readonly seconds: number },
-): Promise<ActivityPoint[]> {
-  return rows(
-    database,
-    sql`SELECT at, counts.* FROM generate_series(${Math.min(seconds, 3600)}::int4, 1, -1) ago,
-        LATERAL (SELECT date_trunc('second', now()) - ago * interval '1 second' AS at) t,
-        LATERAL (
-          SELECT coalesce(sum(applied), 0) AS applied, coalesce(sum(refused), 0) AS refused,
-                 coalesce(sum(duplicates), 0) AS duplicates, coalesce(sum(parked), 0) AS parked
-          FROM acklast.activity
-          WHERE second = at AND inbox = ${inboxId(inbox)}
-        ) counts ORDER BY at`,
-  );
-}

@@ -1,0 +1,59 @@
+import { statusOfAll } from '@acklast/ledger/runtime';
+import {
+  type ActivityPoint,
+  activity,
+  dismissGap,
+  type InboxStatus,
+  type Verdict,
+  verdictOf,
+} from '@acklast/postgres';
+import { describeDestination } from '@acklast/worker';
+import type { Input } from '../input.js';
+import type { Context } from './context.js';
+
+export interface InboxView extends InboxStatus {
+  readonly sendsTo: string | null;
+}
+
+export interface Overview {
+  readonly ledger: string;
+  /** For all inboxes. */
+  readonly verdict: Verdict;
+  readonly inboxes: InboxView[];
+  /** The one that `bars` are of: the one asked for, or else the ledger's, or else the oldest. */
+  readonly inbox: string | null;
+  readonly seconds: number;
+  /** The results in those seconds. Each counts `barSeconds` of them, but for the first and the last. */
+  readonly bars: ActivityPoint[];
+  readonly barSeconds: number;
+}
+
+const BARS = 60;
+const KEPT_SECONDS = 3600;
+
+export async function overview({ database }: Context, input: Input): Promise<Overview> {
+  const seconds = Math.min(input.optionalInteger('seconds') || 60, KEPT_SECONDS);
+  const asked = input.optionalName('inbox');
+  const all = await statusOfAll(database);
+  const inbox = (all.find((each) => each.inbox === asked) ?? all[0])?.inbox ?? null;
+  const barSeconds = Math.ceil(seconds / BARS);
+  return {
+    ledger: database.description,
+    verdict: verdictOf(all),
+    inboxes: all.map((each) => ({
+      ...each,
+      sendsTo: each.destination && describeDestination(each.destination),
+    })),
+    inbox,
+    seconds,
+    bars: inbox === null ? [] : await activity(database, { inbox, seconds, step: barSeconds }),
+    barSeconds,
+  };
+}
+
+export async function dismiss(
+  { database }: Context,
+  input: Input,
+): Promise<{ dismissed: boolean }> {
+  return { dismissed: await dismissGap(database, input.integer('id')) };
+}

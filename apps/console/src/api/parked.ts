@@ -1,0 +1,120 @@
+import { isUtf8 } from 'node:buffer';
+import { PARK_REASONS } from '@acklast/core';
+import type { RetryOptions, RetryResult } from '@acklast/inbox/runtime';
+import {
+  type Comparison,
+  compareVersions,
+  type Forecast,
+  forecastRetries,
+  retryParked,
+} from '@acklast/ledger/runtime';
+import {
+  countParked,
+  discardParked,
+  findUnparked,
+  listParked,
+  type ParkedSummary,
+  parkedIds,
+  showParked,
+  type Unparked,
+} from '@acklast/postgres';
+import { HttpError } from '../http-error.js';
+import type { Input } from '../input.js';
+import { type Context, PAGE_ROWS, type Page, pageOf } from './context.js';
+
+const PAYLOAD_BYTES = 64 * 1024;
+const MAX_SELECTED = 10_000;
+const MAX_FORESEEN = 500;
+const MAX_AT_ONCE = 200;
+
+function filterIn(input: Input): Parameters<typeof countParked>[1] {
+  return { inbox: input.optionalName('inbox'), reason: input.choice('reason', PARK_REASONS) };
+}
+
+function optionsIn(input: Input): RetryOptions {
+  return { as: input.trimmed('as'), ignoreKey: input.flag('ignoreKey') };
+}
+
+export async function parked({ database }: Context, input: Input): Promise<Page<ParkedSummary>> {
+  const [filter, after] = [filterIn(input), input.optionalInteger('cursor')];
+  const [found, { total, newer }] = await Promise.all([
+    listParked(database, { ...filter, after, newestFirst: true, limit: PAGE_ROWS + 1 }),
+    countParked(database, filter, after),
+  ]);
+  return { ...pageOf(found, ({ id }) => String(id)), total, before: newer };
+}
+
+export interface MessageView extends ParkedSummary {
+  readonly status: 'parked';
+  readonly key: string | null;
+  /** Its start as text, or in hex if it is not UTF-8. */
+  readonly payload: string;
+  readonly isText: boolean;
+  readonly isCut: boolean;
+  readonly comparison: Comparison | null;
+}
+
+export async function message(
+  { database }: Context,
+  input: Input,
+): Promise<MessageView | Unparked> {
+  const id = input.integer('id');
+  const found = await showParked(database, id);
+  if (!found) {
+    const unparked = await findUnparked(database, id);
+    if (unparked) return unparked;
+    throw new HttpError(404, 'no message was ever parked under this number');
+  }
+  const { delivery, conflict, ...summary } = found;
+  const bytes = Buffer.from(delivery.payload ?? []);
+  const isText = isUtf8(bytes);
+  return {
+    ...summary,
+    status: 'parked',
+    key: delivery.key ?? null,
+    payload: bytes.toString(isText ? 'utf8' : 'hex', 0, PAYLOAD_BYTES),
+    isText,
+    isCut: bytes.length > PAYLOAD_BYTES,
+    comparison: compareVersions(found) ?? null,
+  };
+}
+
+/** Null if it is no longer parked. */
+export async function forecast(
+  { database }: Context,
+  input: Input,
+): Promise<{ forecast: Forecast | null }> {
+  const id = input.integer('id');
+  return { forecast: (await forecastRetries(database, [id], optionsIn(input))).get(id) ?? null };
+}
+
+export interface Selection {
+  /** The oldest that match. An action names these, so it cannot touch one that came later. */
+  readonly ids: number[];
+  readonly hasMore: boolean;
+  /** What a retry would do with each of the first ones, if that was asked. */
+  readonly outcomes: Forecast['outcome'][];
+}
+
+export async function selection({ database }: Context, input: Input): Promise<Selection> {
+  const found = await parkedIds(database, filterIn(input), MAX_SELECTED + 1);
+  const foreseen = found.slice(0, input.flag('forecast') ? MAX_FORESEEN : 0);
+  return {
+    ids: found.slice(0, MAX_SELECTED),
+    hasMore: found.length > MAX_SELECTED,
+    outcomes: [...(await forecastRetries(database, foreseen)).values()].map(
+      ({ outcome }) => outcome,
+    ),
+  };
+}
+
+export async function retry({ database }: Context, input: Input): Promise<RetryResult[]> {
+  const [ids, options] = [input.integers('ids', MAX_AT_ONCE), optionsIn(input)];
+  if (options.as !== undefined && ids.length !== 1)
+    throw new HttpError(400, 'as is for one message');
+  return retryParked(database, ids, options);
+}
+
+export async function discard({ database }: Context, input: Input): Promise<{ discarded: number }> {
+  return { discarded: await discardParked(database, input.integers('ids', MAX_AT_ONCE)) };
+}

@@ -1,0 +1,112 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { gate, hasToken, keepToken } from './client.js';
+import { focusOnMount } from './focus.js';
+import { Alarms, VerdictLine } from './health.js';
+import { Outbox, Workers } from './inboxes.js';
+import { Pane } from './pane.js';
+import { ParkedList } from './parked-list.js';
+import { DEFAULT_RANGE, Results } from './results.js';
+import { openPane, useRoute } from './route.js';
+import { StockList } from './stock.js';
+import { refreshAll, useCall } from './use-call.js';
+
+export function App(): VNode {
+  const [isLocked, setLocked] = useState(!hasToken());
+  useLayoutEffect(() => gate.addEventListener('locked', () => setLocked(true)), []);
+  return isLocked ? <SignIn unlock={() => setLocked(false)} /> : <Console />;
+}
+
+function onSubmit(use: (text: string) => void): (event: SubmitEvent) => void {
+  return (event) => {
+    event.preventDefault();
+    use(String(new FormData(event.target as HTMLFormElement).get('text')));
+  };
+}
+
+function SignIn({ unlock }: { unlock(): void }): VNode {
+  function open(pasted: string): void {
+    keepToken(pasted);
+    unlock();
+  }
+  return (
+    <main id="sign-in" class="card">
+      <h1>This console needs its token</h1>
+      <p class="hint">
+        Paste the token that it was given, or the link that it printed at its start.
+      </p>
+      {hasToken() && (
+        <p class="problem" role="alert">
+          That token is wrong, or is from an earlier start.
+        </p>
+      )}
+      <form class="buttons" onSubmit={onSubmit(open)}>
+        <label class="grow">
+          Token
+          <input
+            name="text"
+            type="password"
+            autocomplete="current-password"
+            required
+            ref={focusOnMount}
+          />
+        </label>
+        <button type="submit" class="primary">
+          Open
+        </button>
+      </form>
+    </main>
+  );
+}
+
+function search(text: string): void {
+  if (text.trim() === '') return;
+  openPane({ search: text });
+  refreshAll();
+}
+
+function Console(): VNode {
+  const { inbox, range = DEFAULT_RANGE } = useRoute();
+  const call = useCall('overview', { inbox, seconds: range });
+  const overview = call.data;
+  return (
+    <>
+      <header id="top">
+        <h1>
+          <img src="icon.svg" alt="" width="26" height="26" />
+          acklast
+        </h1>
+        <span id="ledger" class="hint">
+          {overview?.ledger}
+        </span>
+        <search>
+          <form onSubmit={onSubmit(search)}>
+            <input
+              name="text"
+              type="search"
+              aria-label="Search"
+              placeholder="Event, hold, ref or part of a SKU"
+              spellcheck={false}
+              required
+            />
+            <button type="submit">Search</button>
+          </form>
+        </search>
+      </header>
+      <main tabIndex={-1} class={call.error && 'offline'}>
+        <VerdictLine call={call} />
+        <div id="overview">
+          {overview && <Alarms inboxes={overview.inboxes} />}
+          {overview && <Results overview={overview} />}
+          {overview && <Workers inboxes={overview.inboxes} />}
+          {overview && <Outbox inboxes={overview.inboxes} />}
+          <div id="lists">
+            {overview && <ParkedList overview={overview} />}
+            {overview && <StockList />}
+          </div>
+        </div>
+        <Pane inboxes={call.error ? undefined : overview?.inboxes} />
+      </main>
+    </>
+  );
+}

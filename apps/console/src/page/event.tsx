@@ -1,0 +1,144 @@
+import type { EventStory, LedgerBlocker, LedgerRecord } from '@acklast/ledger/runtime';
+import type { VNode } from 'preact';
+import type { InboxView } from '../api/overview.js';
+import { type Actions, type Question, type Result, useActions } from './action.js';
+import { get, post } from './client.js';
+import { Cover } from './cover.js';
+import { Hold, MOVEMENTS } from './hold.js';
+import { PARKED_COLUMNS } from './parked-list.js';
+import { Badge, Facts, Json, Link, Loaded, Table, Time } from './parts.js';
+import { NOT_KEPT } from './text.js';
+import { Unknown } from './unknown.js';
+import { useCall } from './use-call.js';
+
+export function EventPane({
+  id,
+  inboxes,
+}: {
+  readonly id: string;
+  readonly inboxes: readonly InboxView[] | undefined;
+}): VNode {
+  const { start, view } = useActions();
+  return (
+    <>
+      {view}
+      <Loaded call={useCall('event', { id })}>
+        {(story) =>
+          story.records.length + story.parked.length + story.blocking.length > 0 ? (
+            <Story story={story} start={start} />
+          ) : (
+            <Unknown inboxes={inboxes} />
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+type Starts = Pick<Actions, 'start'>;
+
+export function Story({ story, start }: Starts & { readonly story: EventStory }): VNode {
+  const { records, parked, blocking, hold } = story;
+  return (
+    <>
+      {blocking.map((blocker) => (
+        <Wait key={blocker.inbox} blocker={blocker} start={start} />
+      ))}
+      {records.map((record) => (
+        <Record key={record.inbox} record={record} />
+      ))}
+      {hold && (
+        <h3>
+          Its hold, <Link to={{ hold: hold.holdId }}>{hold.holdId}</Link>
+        </h3>
+      )}
+      {hold && <Hold hold={hold} />}
+      {parked.length > 0 && <h3>Parked under this ID</h3>}
+      {parked.length > 0 && <Table columns={PARKED_COLUMNS} rows={parked} keyOf={({ id }) => id} />}
+    </>
+  );
+}
+
+function Record({ record }: { readonly record: LedgerRecord }): VNode {
+  const { movements, content, detail } = record;
+  const { ref, note, kind } = movements[0] ?? {};
+  return (
+    <>
+      <Facts
+        of={{
+          Outcome: record.outcome && <Badge kind={record.outcome} />,
+          Reason: record.reason,
+          State: record.state,
+          Inbox: record.inbox,
+          Settled: record.settledAt && <Time at={record.settledAt} />,
+          'Failed tries': record.tries?.toString(),
+          'Last error': record.error,
+          Ref: ref && <Link to={{ search: ref }}>{ref}</Link>,
+          Note: note,
+          Detail: detail !== null && <Json value={detail} />,
+          Content: content === null ? `Its ${NOT_KEPT}.` : <Json value={content} />,
+        }}
+      />
+      {movements.length > 0 && <h3>Movements: {kind}</h3>}
+      {movements.length > 0 && <Table columns={MOVEMENTS} rows={movements} />}
+    </>
+  );
+}
+
+const COVERED = 'Stock covers it now, so its worker will apply it.';
+const NOT_WAITING: Result = {
+  tone: 'warning',
+  text: 'Not refused: no worker waits on it any more, or stock now covers it.',
+};
+const REFUSAL_RESULTS: Readonly<{ [status: string]: Result }> = {
+  refused: { tone: 'done', text: 'It is recorded as refused, and its worker can go on.' },
+  already_settled: { tone: 'warning', text: 'Nothing was changed: it is settled already.' },
+  not_blocking: NOT_WAITING,
+};
+
+function Wait({ blocker, start }: Starts & { readonly blocker: LedgerBlocker }): VNode {
+  const { eventId, reason, since, cover } = blocker;
+  return (
+    <>
+      <Facts
+        of={{
+          State: <Badge kind="blocking" />,
+          Type: cover?.type,
+          Reason: reason,
+          Since: <Time at={since} />,
+        }}
+      />
+      {cover && <Cover of={cover} />}
+      {cover?.outcome === 'applied' ? (
+        <p class="done">{COVERED}</p>
+      ) : (
+        <div class="buttons">
+          <p class="hint">Its worker waits until the stock arrives, or the event is refused.</p>
+          <button type="button" class="danger" onClick={() => start(() => refusal(eventId))}>
+            Refuse…
+          </button>
+        </div>
+      )}
+    </>
+  );
+}
+
+async function refusal(id: string): Promise<Question | Result> {
+  const [blocker] = (await get('event', { id })).blocking;
+  if (!blocker || blocker.cover?.outcome === 'applied') return NOT_WAITING;
+  return {
+    title: 'Refuse this event?',
+    body: (
+      <>
+        <p class="warning">
+          It will be recorded as refused, for good: it will not apply when stock arrives, or if it
+          is sent again. No stock moves, and the worker goes on to the events behind it.
+        </p>
+        {blocker.cover && <Cover of={blocker.cover} />}
+      </>
+    ),
+    confirm: 'Refuse for good',
+    isGrave: true,
+    run: async () => REFUSAL_RESULTS[(await post('refuse', { id })).status],
+  };
+}

@@ -1,0 +1,63 @@
+import type { VNode } from 'preact';
+import type { InboxView } from '../api/overview.js';
+import { encode, type Query } from './client.js';
+import { EventPane } from './event.js';
+import { focusOnMount } from './focus.js';
+import { HoldPane } from './hold.js';
+import { MessagePane } from './message.js';
+import { currentRoute, openPane } from './route.js';
+import { SearchPane } from './search.js';
+import { StockPane } from './stock.js';
+import { refreshAll } from './use-call.js';
+
+/** Undefined while their state is not known. */
+type Inboxes = readonly InboxView[] | undefined;
+
+function contentOf(
+  route: Query,
+  inboxes: Inboxes,
+): [kind: string, title: string, body: VNode] | undefined {
+  const { search, event, hold, parked, sku, location = 'default' } = route;
+  if (search) return ['Search', search, <SearchPane text={search} inboxes={inboxes} />];
+  if (event) return ['Event', event, <EventPane id={event} inboxes={inboxes} />];
+  if (hold) return ['Hold', hold, <HoldPane id={hold} />];
+  if (parked) return ['Parked message', `#${parked}`, <MessagePane id={parked} />];
+  if (sku) return [`Stock at ${location}`, sku, <StockPane sku={sku} location={location} />];
+  return undefined;
+}
+
+function closeOnEscape({ key, target }: KeyboardEvent): void {
+  if (key === 'Escape' && !(target as Element).closest('dialog')) openPane({});
+}
+
+/** The one thing that the route names, beside the overview or in its place. */
+export function Pane({ inboxes }: { readonly inboxes: Inboxes }): VNode | null {
+  const content = contentOf(currentRoute(), inboxes);
+  if (!content) return null;
+  const [kind, title, body] = content;
+  return (
+    <section
+      key={encode({ kind, title })}
+      id="detail"
+      class="card"
+      tabIndex={-1}
+      aria-labelledby="detail-kind detail-title"
+      ref={focusOnMount}
+      onKeyDown={closeOnEscape}
+    >
+      <header>
+        <span id="detail-kind" class="hint">
+          {kind}
+        </span>
+        <button type="button" onClick={refreshAll}>
+          Refresh
+        </button>
+        <button type="button" onClick={() => openPane({})}>
+          Close
+        </button>
+      </header>
+      <h2 id="detail-title">{title}</h2>
+      {body}
+    </section>
+  );
+}

@@ -1,0 +1,90 @@
+import type { ParkReason } from '@acklast/core';
+import type { ParkedSummary } from '@acklast/postgres';
+import type { VNode } from 'preact';
+import type { Overview } from '../api/overview.js';
+import { useActions } from './action.js';
+import { discardAll, retryAll } from './bulk.js';
+import { Pager } from './pager.js';
+import { Badge, Card, type Columns, Link, Time } from './parts.js';
+import { change, currentRoute } from './route.js';
+import { figure, sum } from './text.js';
+import { useCall } from './use-call.js';
+
+export const PARKED_COLUMNS: Columns<ParkedSummary> = {
+  Message: ({ id, eventId, preview }) => (
+    <>
+      <Link to={{ parked: String(id) }}>#{id}</Link> {eventId}
+      {eventId === null && <code class="preview">{preview || 'empty'}</code>}
+    </>
+  ),
+  Reason: (row) => <Badge kind={row.reason} />,
+  Parked: (row) => (row.retryRequested ? 'retry requested' : <Time at={row.parkedAt} />),
+};
+
+/** A record, so that the compiler notices a new reason. */
+const REASONS = Object.keys({
+  conflict: 0,
+  invalid: 0,
+  key_mismatch: 0,
+  too_large: 0,
+  handler_failed: 0,
+  unsendable: 0,
+} satisfies Record<ParkReason, 0>);
+
+export function ParkedList({
+  overview: { inbox, inboxes },
+}: {
+  readonly overview: Overview;
+}): VNode {
+  const { reason, parkedPage } = currentRoute();
+  const filter = { inbox: inbox ?? undefined, reason };
+  const call = useCall('parked', { ...filter, cursor: parkedPage });
+  const { start, view } = useActions();
+  const total = call.data?.total ?? 0;
+  const others = inboxes.filter((each) => each.inbox !== inbox && each.parked > 0);
+  const tools = (
+    <select
+      aria-label="Reason"
+      value={reason ?? ''}
+      onChange={({ currentTarget }) =>
+        change({ reason: currentTarget.value, parkedPage: undefined })
+      }
+    >
+      <option value="">Any reason</option>
+      {REASONS.map((each) => (
+        <option key={each}>{each}</option>
+      ))}
+    </select>
+  );
+  return (
+    <Card id="parked" title="Parked messages, newest first" tools={tools}>
+      <div class="buttons">
+        <p id="parked-total" class="hint">
+          {call.data && `${figure(total)} ${reason ? `${reason} ` : ''}in ${inbox}`}
+          {(reason || others.length > 0) &&
+            `, of ${figure(sum(inboxes.map(({ parked }) => parked)))} in all`}
+          {others.map((each) => `; ${figure(each.parked)} in ${each.inbox}`).join('')}
+        </p>
+        {total > 0 && (
+          <button type="button" onClick={() => start(() => retryAll(filter))}>
+            Retry all…
+          </button>
+        )}
+        {total > 0 && (
+          <button type="button" class="danger" onClick={() => start(() => discardAll(filter))}>
+            Discard all…
+          </button>
+        )}
+      </div>
+      {view}
+      <Pager
+        place="parkedPage"
+        label="Pages of parked messages"
+        call={call}
+        columns={PARKED_COLUMNS}
+        keyOf={({ id }) => id}
+        empty={reason ? 'No parked messages match.' : 'No parked messages.'}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,144 @@
+// Retries or discards one parked message, after saying what that will do.
+import type { RetryResult } from '@acklast/inbox/runtime';
+import type { Forecast } from '@acklast/ledger/runtime';
+import type { VNode } from 'preact';
+import type { MessageView } from '../api/parked.js';
+import type { Actions, Question, Result } from './action.js';
+import { DISCARD_WARNING } from './bulk.js';
+import { get, post } from './client.js';
+import { Cover } from './cover.js';
+
+/** An action that was sent from this pane, whether or not its answer came. */
+export interface Attempt {
+  readonly as?: string | undefined;
+  readonly ignoreKey?: string | undefined;
+}
+
+interface Props extends Pick<Actions, 'start'> {
+  readonly message: MessageView;
+  onAttempt(attempt: Attempt): void;
+}
+
+const GONE: Result = {
+  tone: 'warning',
+  text: 'This try changed nothing: the message had left already.',
+};
+
+export function Repairs({ message: { id, reason }, start, onAttempt }: Props): VNode {
+  async function retrial(form: FormData): Promise<Question | Result> {
+    const as = form.get('as')?.toString().trim();
+    const attempt = { as, ignoreKey: String(form.has('ignoreKey')) };
+    const { forecast } = await get('forecast', { id: String(id), ...attempt });
+    if (!forecast) return GONE;
+    if (forecast.outcome === 'still_parked') {
+      return { tone: 'problem', text: `Not retried, as it would stay parked: ${forecast.detail}` };
+    }
+    const isGrave = forecast.outcome === 'refused';
+    return {
+      title: as ? `Retry #${id} as ${as}?` : `Retry #${id}?`,
+      body: <Foretold forecast={forecast} />,
+      confirm: isGrave ? 'Retry, and have it refused' : 'Retry',
+      isGrave,
+      async run() {
+        onAttempt(attempt);
+        const [result] = await post('retry', { ids: [id], ...attempt });
+        return describe(result as RetryResult);
+      },
+    };
+  }
+
+  const discarding: Question = {
+    title: `Discard #${id}?`,
+    body: <p class="warning">{DISCARD_WARNING}</p>,
+    confirm: 'Discard',
+    isGrave: true,
+    async run() {
+      onAttempt({});
+      const { discarded } = await post('discard', { ids: [id] });
+      return discarded > 0 ? { tone: 'done', text: 'Discarded.' } : GONE;
+    },
+  };
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    start(() => retrial(new FormData(event.target as HTMLFormElement)));
+  }
+
+  return (
+    <form class="buttons" onSubmit={submit}>
+      {reason === 'conflict' && (
+        <label class="grow">
+          New event ID
+          <input name="as" required spellcheck={false} autocomplete="off" />
+        </label>
+      )}
+      {reason === 'key_mismatch' && (
+        <label class="check">
+          <input name="ignoreKey" type="checkbox" />
+          Ignore the key
+        </label>
+      )}
+      <button type="submit" class="primary">
+        Retry…
+      </button>
+      <button type="button" class="danger" onClick={() => start(() => discarding)}>
+        Discard…
+      </button>
+    </form>
+  );
+}
+
+function Foretold({
+  forecast,
+}: {
+  readonly forecast: Exclude<Forecast, { outcome: 'still_parked' }>;
+}): VNode {
+  if (forecast.outcome === 'requested') {
+    return (
+      <p>
+        It will be left to the inbox's own process, which may apply it, refuse it or park it again.
+      </p>
+    );
+  }
+  if (forecast.outcome === 'on_record') {
+    return (
+      <p>
+        Its ID is on record, so no stock will move. It will be dropped as a duplicate, or stay
+        parked as a conflict.
+      </p>
+    );
+  }
+  return (
+    <>
+      {forecast.outcome === 'applied' ? (
+        <p>As stock is now, this {forecast.type} will be applied.</p>
+      ) : (
+        <p class="problem">
+          As stock is now, this {forecast.type} will be refused: {forecast.reason}. That is final,
+          and the message leaves the list. To keep it, cancel, and retry once the cause is mended.
+        </p>
+      )}
+      <Cover of={forecast} />
+    </>
+  );
+}
+
+function describe(result: RetryResult): Result {
+  switch (result.status) {
+    case 'applied':
+      return { tone: 'done', text: 'Applied.' };
+    case 'duplicate':
+      return {
+        tone: 'warning',
+        text: 'A duplicate: it was settled before, and no stock has moved.',
+      };
+    case 'refused':
+      return { tone: 'problem', text: `Not applied. It was refused for good: ${result.reason}.` };
+    case 'requested':
+      return { tone: 'warning', text: "Requested. The inbox's own process will run it." };
+    case 'still_parked':
+      return { tone: 'problem', text: `Still parked as ${result.reason}: ${result.detail}` };
+    case 'not_found':
+      return GONE;
+  }
+}

@@ -1,0 +1,52 @@
+// The URL's fragment holds the operator's place, so it can be shared, reloaded and gone back to.
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { encode, keepToken, type Query } from './client.js';
+
+/** What the overview shows. All else is about the pane. */
+const OVERVIEW_KEYS = ['inbox', 'range', 'reason', 'stockPage', 'parkedPage'];
+
+export function currentRoute(): Query {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+}
+
+/** Renders the caller, and so all below it, at each change of place. */
+export function useRoute(): Query {
+  const [, setHash] = useState(location.hash);
+  useLayoutEffect(() => {
+    const follow = (): void => setHash(location.hash);
+    addEventListener('hashchange', follow);
+    return () => removeEventListener('hashchange', follow);
+  }, []);
+  return currentRoute();
+}
+
+/** The address of this overview with another pane, or with none. */
+export function paneLink(pane: Query): string {
+  const route = currentRoute();
+  const kept = Object.fromEntries(OVERVIEW_KEYS.map((key) => [key, route[key]]));
+  return `#${encode({ ...kept, ...pane })}`;
+}
+
+export function openPane(pane: Query): void {
+  visit(paneLink(pane), 'pushState');
+}
+
+export function change(changes: Query, how: 'pushState' | 'replaceState' = 'pushState'): void {
+  visit(`#${encode({ ...currentRoute(), ...changes })}`, how);
+}
+
+/** Setting the location to an empty fragment would scroll to the top. */
+function visit(fragment: string, how: 'pushState' | 'replaceState'): void {
+  if (fragment === (location.hash || '#')) return;
+  history[how](null, '', fragment);
+  dispatchEvent(new Event('hashchange'));
+}
+
+/** Moves a link's token out of the address, where it would be shared along. False if it has none. */
+export function takeToken(): boolean {
+  const { token } = currentRoute();
+  if (!token) return false;
+  keepToken(token);
+  change({ token: undefined }, 'replaceState');
+  return true;
+}
