@@ -47,7 +47,7 @@ function Scope({
   const which = hasMore ? 'only the oldest of those' : 'all that are';
   return (
     <p>
-      These are {which} parked in {filter.inbox}{' '}
+      These are {which} parked in the inbox {filter.inbox}{' '}
       {filter.reason ? `as ${filter.reason}` : 'for any reason'}.
     </p>
   );

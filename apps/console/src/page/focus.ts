@@ -6,7 +6,9 @@ let trailOutsidePane: HTMLElement[] = [];
 
 function focusFirst(candidates: readonly HTMLElement[]): void {
   const fallback = document.querySelector<HTMLElement>('main');
-  [...candidates, fallback].find((each) => each?.checkVisibility())?.focus();
+  const found = [...candidates, fallback].find((each) => each?.checkVisibility());
+  // A control is brought into view, but a whole region must not make the page jump.
+  found?.focus({ preventScroll: found.tabIndex < 0 });
 }
 
 /** When what has the focus leaves the page, the nearest region that remains takes it. */

@@ -9,14 +9,6 @@ interface Props {
   readonly inboxes: readonly InboxView[];
 }
 
-/** An inbox's name is worth a column only if there are several. */
-function withInbox<Row extends { inbox: string }>(
-  inboxes: Props['inboxes'],
-  columns: Columns<Row>,
-): Columns<Row> {
-  return inboxes.length > 1 ? { Inbox: (row) => row.inbox, ...columns } : columns;
-}
-
 type Process = Pick<LiveProcess, 'kind' | 'source' | 'lag'> & {
   readonly inbox: string;
 } & (LiveProcess | { readonly since: string });
@@ -26,7 +18,8 @@ const PROCESSES: Columns<Process> = {
     <>
       {row.source ?? row.kind}
       <small>
-        {'since' in row ? row.kind : `${row.kind} ${row.version} on ${row.host}, pid ${row.pid}`}
+        {row.kind} of the inbox {row.inbox}
+        {'since' in row ? '' : `, version ${row.version}, pid ${row.pid} on ${row.host}`}
       </small>
     </>
   ),
@@ -40,8 +33,8 @@ const PROCESSES: Columns<Process> = {
       </>
     ) : (
       <>
-        <Badge kind={row.role} />
-        {row.waitingOn && <small>waits: {row.waitingOn}</small>}
+        <Badge kind={row.role} /> {row.waitingOn && <Badge kind="waiting" />}
+        {row.waitingOn && <small>{row.waitingOn}</small>}
       </>
     ),
   Unread: (row) =>
@@ -57,7 +50,7 @@ export function Workers({ inboxes }: Props): VNode {
   return (
     <Card id="workers" title="Workers">
       {rows.length > 0 ? (
-        <Table columns={withInbox(inboxes, PROCESSES)} rows={rows} />
+        <Table columns={PROCESSES} rows={rows} />
       ) : (
         <p class="empty">No worker, relay or API server is running.</p>
       )}
@@ -71,7 +64,12 @@ interface Destination extends RouteStatus {
 }
 
 const DESTINATIONS: Columns<Destination> = {
-  Destination: (row) => row.name,
+  Destination: (row) => (
+    <>
+      {row.name}
+      <small>from {row.inbox}</small>
+    </>
+  ),
   Unsent: (row) => row.messages,
   Oldest: (row) => <Figure>{row.messages > 0 ? span(row.ageSeconds) : '–'}</Figure>,
   'Last error': ({ error, failingSince }) =>
@@ -106,7 +104,7 @@ export function Outbox({ inboxes }: Props): VNode | null {
   if (rows.length === 0) return null;
   return (
     <Card id="outbox" title="Outbox">
-      <Table columns={withInbox(inboxes, DESTINATIONS)} rows={rows} />
+      <Table columns={DESTINATIONS} rows={rows} />
     </Card>
   );
 }

@@ -1,13 +1,14 @@
 import type { ParkReason } from '@acklast/core';
 import type { ParkedSummary } from '@acklast/postgres';
 import type { VNode } from 'preact';
-import type { Overview } from '../api/overview.js';
+import type { InboxView, Overview } from '../api/overview.js';
 import { useActions } from './action.js';
 import { discardAll, retryAll } from './bulk.js';
+import type { Query } from './client.js';
 import { Pager } from './pager.js';
 import { Badge, Card, type Columns, Link, Time } from './parts.js';
 import { change, currentRoute } from './route.js';
-import { figure, sum } from './text.js';
+import { counted, figure, sum } from './text.js';
 import { useCall } from './use-call.js';
 
 export const PARKED_COLUMNS: Columns<ParkedSummary> = {
@@ -31,6 +32,21 @@ const REASONS = Object.keys({
   unsendable: 0,
 } satisfies Record<ParkReason, 0>);
 
+function describeTotal(
+  total: number,
+  { inbox, reason }: Query,
+  inboxes: readonly InboxView[],
+): string {
+  const all = sum(inboxes.map(({ parked }) => parked));
+  const others = inboxes.filter((each) => each.inbox !== inbox && each.parked > 0);
+  return [
+    counted(total, reason ? `${reason} message` : 'message'),
+    inboxes.length > 1 ? ` in the inbox ${inbox}` : '',
+    reason || others.length > 0 ? `, of ${figure(all)} in all` : '',
+    ...others.map((each) => `; ${each.inbox} has ${figure(each.parked)}`),
+  ].join('');
+}
+
 export function ParkedList({
   overview: { inbox, inboxes },
 }: {
@@ -41,7 +57,6 @@ export function ParkedList({
   const call = useCall('parked', { ...filter, cursor: parkedPage });
   const { start, view } = useActions();
   const total = call.data?.total ?? 0;
-  const others = inboxes.filter((each) => each.inbox !== inbox && each.parked > 0);
   const tools = (
     <select
       aria-label="Reason"
@@ -60,10 +75,7 @@ export function ParkedList({
     <Card id="parked" title="Parked messages, newest first" tools={tools}>
       <div class="buttons">
         <p id="parked-total" class="hint">
-          {call.data && `${figure(total)} ${reason ? `${reason} ` : ''}in ${inbox}`}
-          {(reason || others.length > 0) &&
-            `, of ${figure(sum(inboxes.map(({ parked }) => parked)))} in all`}
-          {others.map((each) => `; ${figure(each.parked)} in ${each.inbox}`).join('')}
+          {call.isCurrent && call.data && describeTotal(total, filter, inboxes)}
         </p>
         {total > 0 && (
           <button type="button" onClick={() => start(() => retryAll(filter))}>

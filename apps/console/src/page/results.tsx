@@ -50,13 +50,9 @@ export function Results({ overview }: { readonly overview: Overview }): VNode {
       </select>
     </>
   );
-  const scope = inboxes.length > 1 ? ` of ${inbox}` : '';
+  const scope = inboxes.length > 1 ? `Inbox ${inbox}:` : 'Results in';
   return (
-    <Card
-      id="results"
-      title={`Results${scope} in the last ${range.replace(/^1 /, '')}`}
-      tools={tools}
-    >
+    <Card id="results" title={`${scope} the last ${range.replace(/^1 /, '')}`} tools={tools}>
       <dl id="tiles">
         {KINDS.map((kind) => {
           const count = sum(bars.map((bar) => bar[kind]));

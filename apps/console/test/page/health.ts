@@ -73,13 +73,17 @@ test('with a second inbox it opens on the ledger, and each total says what it co
     "UPDATE acklast.rejections SET inbox = (SELECT id FROM acklast.inboxes WHERE name = 'emails') WHERE id <= 2",
   );
   const page = await visit(shop.link);
-  await textOf(page, '#results h2').toBe('Results of stock in the last 15 minutes');
+  await textOf(page, '#results h2').toBe('Inbox stock: the last 15 minutes');
   await textOf(page, '#count-applied strong').toBe('1');
-  await textOf(page, '#parked-total').toBe('12 in stock, of 14 in all; 2 in emails');
+  await textOf(page, '#parked-total').toBe(
+    '12 messages in the inbox stock, of 14 in all; emails has 2',
+  );
 
-  await page.getByLabel('Inbox').selectOption('emails');
+  await page.getByLabel('Inbox', { exact: true }).selectOption('emails');
   await page.reload();
-  await textOf(page, '#parked-total').toBe('2 in emails, of 14 in all; 12 in stock');
+  await textOf(page, '#parked-total').toBe(
+    '2 messages in the inbox emails, of 14 in all; stock has 12',
+  );
   await textOf(page, '#count-applied strong').toBe('0');
 });
 
@@ -146,14 +150,14 @@ test('a gap stays until it is dismissed, and the outbox has each destination wit
     details: {},
   });
   const page = await visit(shop.link);
-  await textOf(page, '#outbox tbody').toBe('the file /outcomes.jsonl 0 – none');
+  await textOf(page, '#outbox tbody').toBe('the file /outcomes.jsonl from stock 0 – none');
   await shop.settle(many(7, (n) => order(`order-${n}`)));
   await shop.sql(`UPDATE acklast.outbox SET route = '{"to":"mail"}'`);
   await shop.sql(
     "INSERT INTO acklast.route_faults SELECT DISTINCT inbox, route, 'no such topic' FROM acklast.outbox",
   );
   await textOf(page, '#outbox tbody').toMatch(
-    /jsonl 0 – none mail 7 \d+ s no such topic failing since/,
+    /stock 0 – none mail from stock 7 \d+ s no such topic failing since/,
   );
 
   await textOf(page, '#alarms').toMatch(/A gap in orders.*offsets 5 to 9 are gone/);

@@ -39,7 +39,8 @@ test('what was pruned or never kept is said to be so', async () => {
   await shop.sql(
     "UPDATE acklast.markers SET content = '#digest', batch = NULL WHERE event_id = 'old'",
   );
-  await shop.sql('DELETE FROM acklast.journal WHERE id = (SELECT min(id) FROM acklast.journal)');
+  await shop.sql('INSERT INTO acklast.horizon SELECT true, now(), min(id) FROM acklast.journal');
+  await shop.sql('DELETE FROM acklast.journal WHERE id = (SELECT page FROM acklast.horizon)');
   const page = await visit(shop.link);
   const notKept = 'details were pruned or not kept.';
   await search(page, 'cart');

@@ -96,7 +96,7 @@ test('long lists have totals, start at the newest, and keep their place', async 
     ...many(30, (n) => order(`order-${n}`)),
   ]);
   const page = await visit(shop.link);
-  await textOf(page, '#parked').toMatch(/51 in stock.* #51 not json 51 .* 1–25 of 51/);
+  await textOf(page, '#parked').toMatch(/51 messages.* #51 not json 51 .* 1–25 of 51/);
   await press(page, '#parked', 'Next');
   await textOf(page, '#parked nav').toContain('26–50 of 51');
 
@@ -130,7 +130,7 @@ test('filtered messages are retried or discarded together, and only those that w
   await shop.command.ok('aliases set article sku');
   const page = await visit(shop.link);
   await page.getByLabel('Reason').selectOption('invalid');
-  await textOf(page, '#parked-total').toBe('500 invalid in stock, of 503 in all');
+  await textOf(page, '#parked-total').toBe('500 invalid messages, of 503 in all');
   await press(page, '#parked', 'Retry all');
   await textOf(page, 'dialog li').toBe('90 would be applied 410 would be refused, for good');
   await press(page, 'dialog', 'Retry 500 messages');

@@ -68,8 +68,8 @@ function badlyLaidOut(page: Page) {
         each.closest('.card')?.getBoundingClientRect().right ?? Infinity,
         innerWidth,
       );
-      const isSqueezed = each.innerText.length > 30 && width < 90;
-      return width > 0 && (right > edge || isSqueezed) ? each.innerText : [];
+      const isSqueezed = each.textContent.length > 30 && width < 90;
+      return width > 0 && (right > edge || isSqueezed) ? each.textContent : [];
     }),
   );
 }
