@@ -116,6 +116,8 @@ describe.each([
     expect(JSON.parse(await project.run('node', 'shop.js'))).toEqual({
       cents: [100, 250],
       imports: Array(4).fill('function'),
+      sent: ['paid'],
+      relayed: 'relayed_total{inbox="notices"} 1',
     });
   });
 });
