@@ -14,6 +14,7 @@ import { migrateCommand } from './commands/migrate.js';
 import { movementsCommand } from './commands/movements.js';
 import { outcomesCommand } from './commands/outcomes.js';
 import { parkedCommand } from './commands/parked.js';
+import { pruneCommand } from './commands/prune.js';
 import { publishCommand } from './commands/publish.js';
 import { statusCommand } from './commands/status.js';
 import { dismissCommand, retireCommand } from './commands/status-repair.js';
@@ -56,6 +57,7 @@ const groups = {
     dismissCommand(),
     retireCommand(),
     auditCommand(),
+    pruneCommand(),
     consoleCommand(),
   ],
 };

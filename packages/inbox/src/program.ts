@@ -10,6 +10,8 @@ export interface ProgramOptions extends RunControls {
   readonly publisherFor?: ((destination: Destination) => Publisher | undefined) | undefined;
   /** The most messages in one transaction. */
   readonly batchSize?: number | undefined;
+  /** The age, in milliseconds, at which what is settled loses its detail. */
+  readonly pruneAfter?: number | undefined;
 }
 
 /** A flag that takes one of some values, the first by default. */

@@ -1,14 +1,13 @@
 import {
   type Database,
   inboxId,
-  LONG_TIMEOUT_MS,
+  inWholeSnapshot,
   type Session,
   type Statement,
   sql,
-  transaction,
 } from '@acklast/postgres';
+import { HORIZON } from './horizon.js';
 import { STOCK } from './schema.js';
-import { NO_JIT } from './store.js';
 
 export interface Drift {
   readonly check: 'balance' | 'holds' | 'event';
@@ -36,8 +35,11 @@ const BALANCES = sql`
            b.on_hand, b.held, b.version, coalesce(m.on_hand, 0), coalesce(m.held, 0), coalesce(m.count, 0))
          END AS problem
   FROM acklast.balances b FULL JOIN (
-    SELECT sku, location, sum(on_hand) AS on_hand, sum(held) AS held, count(*)
-    FROM acklast.movements GROUP BY sku, location
+    SELECT sku, location, sum(on_hand) AS on_hand, sum(held) AS held, sum(count) AS count FROM (
+      SELECT sku, location, sum(on_hand) AS on_hand, sum(held) AS held, count(*)
+      FROM acklast.movements GROUP BY sku, location
+      UNION ALL SELECT sku, location, on_hand, held, version FROM acklast.openings
+    ) sums GROUP BY sku, location
   ) m USING (sku, location)
   WHERE (b.on_hand, b.held, b.version) IS DISTINCT FROM (m.on_hand, m.held, m.count)`;
 
@@ -51,17 +53,19 @@ const HOLDS = sql`
   ) h USING (sku, location)
   WHERE coalesce(held, 0) <> coalesce(units, 0)`;
 
-// An expiry moves stock under its hold's event ID, in a later batch than the hold's own.
+// An expiry moves stock under its hold's event ID, in a later batch than the hold's own. An event from
+// before the horizon may have lost its movements, and a digest does not show whether it should have any.
 const EVENTS = sql`
   SELECT event_id AS subject, problem FROM (
     SELECT event_id, CASE
       WHEN moved.event_id IS NULL THEN
-        CASE WHEN reason IS NULL AND content NOT LIKE '{"type":"release"%' AND content NOT LIKE '{"type":"amend"%'
+        CASE WHEN reason IS NULL AND is_recent AND content NOT LIKE '#%'
+          AND content NOT LIKE '{"type":"release"%' AND content NOT LIKE '{"type":"amend"%'
           THEN 'is applied but has no movements' END
       WHEN cause.event_id IS NULL THEN 'has movements but is not on record'
       WHEN reason IS NOT NULL THEN 'is refused but has movements'
       WHEN repeated OR first <> last OR first_expiry <> last_expiry THEN 'has two sets of movements'
-      WHEN first IS DISTINCT FROM cause.batch THEN 'has movements from another transaction than its own'
+      WHEN is_recent AND first IS DISTINCT FROM cause.batch THEN 'has movements from another transaction than its own'
     END AS problem
     FROM (
       SELECT event_id, imported, bool_or(count > 1) AS repeated,
@@ -72,21 +76,21 @@ const EVENTS = sql`
         FROM acklast.movements GROUP BY 1, 2, 3, 4, sku, location
       ) lines GROUP BY event_id, imported
     ) moved FULL JOIN (
-      SELECT event_id, false AS imported, batch, reason, left(content, 20) AS content
+      SELECT event_id, false AS imported, batch, reason, left(content, 20) AS content,
+             coalesce(settled_at >= ${HORIZON}, true) AS is_recent
       FROM acklast.markers WHERE inbox = ${inboxId(STOCK)}
-      UNION ALL SELECT event_id, true, batch, NULL, '' FROM acklast.imports
+      UNION ALL SELECT event_id, true, batch, NULL, '', imported_at >= ${HORIZON} FROM acklast.imports
     ) cause USING (event_id, imported)
   ) judged WHERE problem IS NOT NULL`;
 
 const CHECKS = { balance: BALANCES, holds: HOLDS, event: EVENTS } as const;
 
-/** Recomputes the ledger from its journal in one snapshot, so it is right while workers run. */
+/** Recomputes the ledger from its opening balances and its journal in one snapshot, so it is right while workers run. */
 export function audit(
   database: Database,
   onCheck?: (check: Drift['check']) => void,
 ): Promise<AuditReport> {
-  return transaction(database, { snapshot: true, timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
-    await session.run(sql`SELECT ${NO_JIT}, set_config('work_mem', '128MB', true)`);
+  return inWholeSnapshot(database, async (session) => {
     let driftCount = 0;
     const drift: Drift[] = [];
     for (const [check, query] of Object.entries(CHECKS) as [Drift['check'], Statement][]) {

@@ -1,7 +1,7 @@
 // How far on hand has moved since a time, which a dated count or import adds to its figure.
 import { type Line, type LoadedStock, sinceKey } from '@acklast/core/stock';
 import { integers, type Session, type Statement, sql, texts } from '@acklast/postgres';
-import { readHorizon, requireJournalSince } from './horizon.js';
+import { requireJournalSince } from './horizon.js';
 
 /** A count or an overwriting import corrects the books. No stock came or went. */
 function isFlow(kind: Statement, eventId: Statement): Statement {
@@ -17,9 +17,14 @@ export const COUNTED_MS = sql`round(extract(epoch FROM counted_at) * 1000)`;
 
 /**
  * Returns a function that adds the journal's pages since then to `pg_temp.flows`, each page once
- * however often it is called. So a long stretch can be read before writers are shut out.
+ * however often it is called. So a long stretch can be read before writers are shut out. A row whose
+ * movements since were pruned is marked as moved, which will not do if the flows must be exact.
  */
-export async function flowGatherer(session: Session, time: number): Promise<() => Promise<void>> {
+export async function flowGatherer(
+  session: Session,
+  time: number,
+  isExact: boolean,
+): Promise<() => Promise<void>> {
   await session.run(sql`CREATE TEMPORARY TABLE gathered (id int8) ON COMMIT DROP`);
   await session.run(sql`
     CREATE TEMPORARY TABLE flows (flow numeric, sku text COLLATE "C", location text COLLATE "C") ON COMMIT DROP`);
@@ -37,7 +42,9 @@ export async function flowGatherer(session: Session, time: number): Promise<() =
         ) entries
       ) movements
       WHERE (m -> 2)::int8 <> 0 AND ${isFlow(sql`m ->> 1`, sql`m ->> 0`)} GROUP BY sku, location`);
-    await requireJournalSince(session, time);
+    const { rowCount: unknown } = await session.run(sql`
+      INSERT INTO pg_temp.flows SELECT 0, sku, location FROM acklast.openings WHERE moved_at > ${timeOf(time)}`);
+    if (unknown && isExact) await requireJournalSince(session, time);
   };
 }
 
@@ -78,16 +85,15 @@ export async function loadFlows(
           SELECT e FROM acklast.find_page(chain.page), jsonb_array_elements(entries::jsonb) e
           WHERE written_at > ${timeOf(sql`as_of`)} AND e ->> 0 = s AND e ->> 1 = l LIMIT 1
         ) entry WHERE pages <= ${MAX_PAGES}
-      ) SELECT CASE WHEN pages <= ${MAX_PAGES} THEN flow END FROM chain ORDER BY pages DESC LIMIT 1
+      ) SELECT CASE WHEN pages <= ${MAX_PAGES} THEN flow END FROM chain
+      WHERE NOT EXISTS (SELECT FROM acklast.openings WHERE sku = s AND location = l AND moved_at > ${timeOf(sql`as_of`)})
+      ORDER BY pages DESC LIMIT 1
     ) AS flow
     FROM unnest(${texts(counts.map(({ line }) => line.sku))}, ${texts(counts.map(({ line }) => line.location))},
                 ${integers(counts.map(({ asOf }) => asOf))}) WITH ORDINALITY AS wanted (s, l, as_of, n),
       LATERAL (SELECT page, counted_at FROM acklast.balances WHERE sku = s AND location = l OFFSET 0) b`);
-  const horizon = await readHorizon(session);
-  for (const { n, flow, countedAt } of found) {
-    const count = counts[n - 1] as Dated;
-    enterFlow(stock, count, count.asOf < horizon ? null : flow, countedAt);
-  }
+  for (const { n, flow, countedAt } of found)
+    enterFlow(stock, counts[n - 1] as Dated, flow, countedAt);
 }
 
 export function enterFlow(

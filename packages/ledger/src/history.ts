@@ -1,6 +1,7 @@
 // Reads the journal: one row's movements by its chain of pages, or everyone's by time.
 import { DEFAULT_LOCATION, type MovementKind } from '@acklast/core/stock';
-import { type Database, rows, type Statement, sql, streamRows } from '@acklast/postgres';
+import { type Database, rows, type Statement, sql } from '@acklast/postgres';
+import { streamJournal } from './horizon.js';
 import type { JournalEntry } from './journal.js';
 
 export interface HistoryRow {
@@ -99,25 +100,29 @@ export function streamMovements(
   onPage: (movements: Movement[]) => Promise<void>,
 ): Promise<void> {
   const query = sql`
-    SELECT written_at AS at, entries::json FROM acklast.journal
+    SELECT id, written_at AS at, entries::json FROM acklast.journal
     WHERE written_at >= ${since?.toISOString() ?? '-infinity'}::timestamptz
       AND written_at < ${until?.toISOString() ?? 'infinity'}::timestamptz AND ${pageHas(sku)}
     ORDER BY written_at, id`;
-  return streamRows<{ at: string; entries: JournalEntry[] }>(
-    database,
-    query,
-    PAGES_AT_ONCE,
-    (pages) => {
-      const movements: Movement[] = [];
-      for (const page of pages) {
-        const at = new Date(page.at).toISOString();
-        for (const entry of page.entries) {
-          if (entry[0] !== (sku ?? entry[0]) || entry[1] !== (location ?? entry[1])) continue;
-          for (const row of movementsIn(entry, at).reverse())
-            movements.push({ sku: entry[0], location: entry[1], ...row });
-        }
-      }
-      return onPage(movements);
-    },
+  const isWanted = (row: Movement): boolean =>
+    row.sku === (sku ?? row.sku) && row.location === (location ?? row.location);
+  return streamJournal<Page>(database, since, query, PAGES_AT_ONCE, (pages) =>
+    onPage(pages.flatMap(movementsOn).filter(isWanted)),
+  );
+}
+
+export interface Page {
+  readonly id: number;
+  readonly at: string;
+  readonly entries: JournalEntry[];
+}
+
+/** Each stock row's, oldest first. */
+export function movementsOn(page: Page): Movement[] {
+  const at = new Date(page.at).toISOString();
+  return page.entries.flatMap((entry) =>
+    movementsIn(entry, at)
+      .reverse()
+      .map((row) => ({ sku: entry[0], location: entry[1], ...row })),
   );
 }

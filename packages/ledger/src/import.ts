@@ -4,6 +4,7 @@ import {
   KEEP_DESTINATION,
   LONG_TIMEOUT_MS,
   mendSequences,
+  recoverCommits,
   type Session,
   type Statement,
   sql,
@@ -79,11 +80,13 @@ export async function importStock(
   const since = mode === 'set' ? (asOf ?? savedAt)?.getTime() : undefined;
   const options = { mode, isDryRun, asOf: asOf && since };
   if (!isDryRun) await mendSequences(database, LEDGER_SCHEMA);
+  if (since !== undefined) await recoverCommits(database);
   return transaction(database, { timeoutMs: LONG_TIMEOUT_MS }, async (session) => {
     if (isDryRun) await session.run(sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`);
     await stage(session, rows, (count) => onProgress?.('read', count));
     await session.run(sql`SELECT ${NO_JIT}, set_config('work_mem', '128MB', true)`);
-    const gatherFlows = since === undefined ? undefined : await flowGatherer(session, since);
+    const gatherFlows =
+      since === undefined ? undefined : await flowGatherer(session, since, asOf !== undefined);
     await gatherFlows?.();
     if (!isDryRun) {
       await shutWritersOut(session);

@@ -15,6 +15,7 @@ import {
 } from '@acklast/inbox/runtime';
 import { systemClock as clock, type Database, migrate, rows, sql } from '@acklast/postgres';
 import { NONE_DUE } from './holds.js';
+import { keepPruning } from './prune/prune.js';
 import { LedgerReader } from './reader.js';
 import { LEDGER_SCHEMA, STOCK } from './schema.js';
 import { stockStore } from './store.js';
@@ -85,7 +86,7 @@ export async function runLedger(options: ProgramOptions & StockInboxOptions): Pr
     defaultGroup: DEFAULT_GROUP,
     ordered: true,
     publisherFor: (destination) => (destination ? publisherFor?.(destination) : undefined),
-    tasks: [expiry],
+    tasks: options.pruneAfter ? [expiry, keepPruning(database, options.pruneAfter)] : [expiry],
   });
 }
 

@@ -1,6 +1,7 @@
 import { DEFAULT_LOCATION, type HoldState, type LineInput } from '@acklast/core/stock';
 import { type Database, rows, type Statement, sql, streamRows, texts } from '@acklast/postgres';
 import { pageHas } from './history.js';
+import { streamJournal } from './horizon.js';
 
 export interface StockRow {
   readonly sku: string;
@@ -85,7 +86,7 @@ export function streamStockAt(
         ) j
       ) changes WHERE ${matching(filter)} GROUP BY sku, location
     ) past WHERE version > 0 ORDER BY sku, location LIMIT ${filter.limit ?? null}`;
-  return streamRows(database, query, 2000, onPage);
+  return streamJournal(database, at, query, 2000, onPage);
 }
 
 export interface OpenHold {

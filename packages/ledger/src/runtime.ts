@@ -20,6 +20,8 @@ export type { Difference } from './import-part.js';
 export type { ImportRow } from './import-stage.js';
 export { ledgerProgram, runLedger, stockInbox } from './ledger.js';
 export type { EventMovement } from './movements.js';
+export { eraseEvent } from './prune/erase.js';
+export { type Pruned, prune, vacuumPruned } from './prune/prune.js';
 export {
   findHold,
   listHolds,

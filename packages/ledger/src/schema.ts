@@ -10,6 +10,7 @@ export const STOCK = 'stock';
 const LEDGER: SchemaPart = {
   name: 'ledger',
   migrations: [ledgerTables, checkout, indexes],
+  spreadBy: { journal: 'id', closed_holds: 'key' },
   sequences: {
     batches: `SELECT greatest((SELECT max(id) FROM acklast.journal), (SELECT page FROM acklast.horizon)) / ${PAGES_PER_BATCH}`,
   },

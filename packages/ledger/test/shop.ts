@@ -1,4 +1,4 @@
-import { connectDatabase, ensureDestination, migrate } from '@acklast/postgres';
+import { connectDatabase, distribute, ensureDestination, migrate } from '@acklast/postgres';
 import { createDatabase, waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
@@ -6,6 +6,7 @@ import { waysToSettle } from '../../core/test/ledger/shop.js';
 import { audit } from '../src/audit.js';
 import { importStock } from '../src/import.js';
 import { stockInbox } from '../src/ledger.js';
+import { prune } from '../src/prune/prune.js';
 import { listStock } from '../src/queries.js';
 import { LEDGER_SCHEMA, STOCK } from '../src/schema.js';
 
@@ -101,6 +102,12 @@ export function useShop() {
         return (await shop.sql(waiting)).length >= count;
       }),
 
+    /** Prunes everything, with none of the rests that it takes beside busy workers. */
+    async prune(options = {}) {
+      await shop.sql('DELETE FROM acklast.activity');
+      return prune(shop.database, { before: new Date(Date.now() + 1000), ...options });
+    },
+
     async expectClean() {
       expect((await audit(shop.database)).drift).toEqual([]);
     },
@@ -114,6 +121,7 @@ export function useShop() {
     shop.pool = new pg.Pool({ connectionString: created.url });
     shop.pool.on('error', () => {});
     await migrate(shop.database, LEDGER_SCHEMA);
+    if (created.isCitus) await distribute(shop.database, LEDGER_SCHEMA);
   });
   beforeEach(() => shop.reset());
   afterAll(async () => {

@@ -1,4 +1,5 @@
 export { systemClock, within } from './clock.js';
+export { distribute, inWholeSnapshot, recoverCommits } from './database/citus.js';
 export { connectDatabase, type OwnDatabase } from './database/connection/connect.js';
 export { passingFault, sqlState } from './database/faults.js';
 export { JsonWriter } from './database/json-writer.js';
@@ -98,3 +99,5 @@ export { type Opening, open, Transaction } from './inbox/transaction.js';
 export { type Verdict, verdictOf } from './inbox/verdict.js';
 export { INBOX_SCHEMA } from './migrations/inbox-schema.js';
 export { BY_KEY } from './migrations/marker-functions.js';
+export { type Erased, eraseMessage, pruneMarkers } from './prune/markers.js';
+export { type Pruning, STEP_TIMEOUT_MS, sweep } from './prune/sweep.js';

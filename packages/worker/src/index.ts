@@ -18,5 +18,5 @@ export {
   logLevelOption,
   urlOf,
 } from './settings/host.js';
-export { addGroup, setting, wholeNumber } from './settings/options.js';
+export { addGroup, ageOf, setting, wholeNumber } from './settings/options.js';
 export { type Shutdown, withShutdown } from './shutdown.js';

@@ -12,6 +12,7 @@ import { fields, indented, table, time } from '../output/table.js';
 import { printResult } from '../output/terminal.js';
 import { describeHold, NOT_KEPT } from './holds.js';
 import { PARKED_COLUMNS } from './parked-selection.js';
+import { eraseCommand } from './prune.js';
 import {
   type CommonFlags,
   ledgerName,
@@ -29,9 +30,10 @@ export function eventsCommand(): Command {
     .description('Refuse the event that a worker waits on under --on-refusal wait')
     .argument('<id>', 'the event ID, as `acklast status` gives it', ledgerName);
   return new Command('events')
-    .description('Look up an event, or refuse one that blocks a worker')
+    .description('Look up or erase an event, or refuse one that blocks a worker')
     .addCommand(withCommonOptions(show).action(printEvent))
-    .addCommand(withCommonOptions(refuse).action(letGo));
+    .addCommand(withCommonOptions(refuse).action(letGo))
+    .addCommand(eraseCommand());
 }
 
 async function printEvent(eventId: string, flags: CommonFlags): Promise<void> {

@@ -1,38 +1,55 @@
 import { ANY_SCHEMA, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
 import {
   checkSchemaName,
+  distribute,
   migrate,
   planAfter,
   planMigrations,
   printMigrations,
   type Schema,
 } from '@acklast/postgres';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { printResult, withProgress } from '../output/terminal.js';
 import { type CommonFlags, connected, withCommonOptions } from './shared.js';
 
 interface MigrateFlags extends CommonFlags {
   readonly print?: boolean;
   readonly ledger: boolean;
+  readonly distribute?: boolean;
 }
 
 export function migrateCommand(): Command {
   const command = new Command('migrate')
     .description('Create or upgrade the acklast schema')
     .option('--print', 'only print the SQL that the database lacks; with no database, all of it')
-    .option('--no-ledger', "create no stock tables, as for a library's own database");
+    .option('--no-ledger', "create no stock tables, as for a library's own database")
+    .addOption(
+      new Option('--distribute', 'spread the tables that grow over a Citus cluster').conflicts(
+        'print',
+      ),
+    );
   return withCommonOptions(command).action((flags: MigrateFlags) =>
     (flags.print ? printSql : run)(flags, flags.ledger ? LEDGER_SCHEMA : ANY_SCHEMA),
   );
 }
 
 async function run(flags: MigrateFlags, schema: Schema): Promise<void> {
-  const applied = await withProgress((setStatus) => {
-    setStatus('Migrating');
-    return connected(flags, (database) => migrate(database, schema));
-  });
-  const lines = [...applied.map((name) => `Applied ${name}.`), 'The schema is up to date.'];
-  await printResult(flags.json, { applied }, lines);
+  const result = await withProgress((setStatus) =>
+    connected(flags, async (database) => {
+      setStatus('Migrating');
+      const applied = await migrate(database, schema);
+      const onTable = (table: string): void => setStatus(`Distributing ${table}`);
+      return {
+        applied,
+        distributed: flags.distribute && (await distribute(database, schema, onTable)),
+      };
+    }),
+  );
+  await printResult(flags.json, result, [
+    ...result.applied.map((name) => `Applied ${name}.`),
+    ...(result.distributed || []).map((table) => `Distributed ${table}.`),
+    'The schema is up to date.',
+  ]);
 }
 
 async function printSql(flags: MigrateFlags, schema: Schema): Promise<void> {

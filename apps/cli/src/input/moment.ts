@@ -1,13 +1,13 @@
+import { ageOf } from '@acklast/worker';
 import { InvalidArgumentError } from 'commander';
 
-const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
 
 /** Parses a time: `now`, an age, or ISO 8601, which is in UTC unless it has an offset. */
 export function moment(text: string): Date {
   if (text === 'now') return new Date();
-  const [, amount, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
-  if (amount) return new Date(Date.now() - Number(amount) * (UNIT_SECONDS[unit] ?? 0) * 1000);
+  const ago = ageOf(text);
+  if (ago !== undefined) return new Date(Date.now() - ago);
   const [, day, clock = '00:00', zone = 'Z'] = ISO_TIME.exec(text) ?? [];
   const date = new Date(`${day}T${clock}${zone}`);
   // Date reads 30 February as a day in March.

@@ -138,7 +138,7 @@ export function memoryShop() {
         ]),
       ),
     outcomes: () => data.outbox.splice(0),
-    events: () => sorted(data.markers),
+    events: () => sorted(data.markers).map(([id, marker]) => ({ id, ...marker })),
     parked: () => sorted(data.parked).map(([, row]) => row),
     expectClean() {
       const open = [...data.holds.values()].filter(({ state }) => state === 'open');

@@ -9,7 +9,7 @@ export function testModel(shop, numRuns) {
     await shop.announce();
   }
 
-  test('any split into batches gives the results of one at a time', async () => {
+  test('any split into batches, pruned anywhere, gives the results of one at a time', async () => {
     const event = fc
       .tuple(anyEvent(fc.constantFrom('x', 'y', 'z')), fc.nat(25))
       .map(([fields, id]) => ({ ...fields, eventId: `e${id}` }));
@@ -18,11 +18,16 @@ export function testModel(shop, numRuns) {
       message: fc.oneof({ arbitrary: event, weight: 9 }, { arbitrary: bad, weight: 1 }),
       repeat: fc.option(fc.nat(), { freq: 2 }),
       cut: fc.nat(4),
+      prunes: fc.boolean(),
     });
 
     async function resultsOf(batches) {
       await open();
-      for (const batch of batches) await shop.settleAll(batch);
+      for (const batch of batches) {
+        await shop.settleAll(batch);
+        if (batch.isPruned) await shop.prune?.();
+      }
+      await shop.expectClean();
       const outcomes = (await shop.outcomes()).map(
         ({ outcomeId, expiresAt, ...outcome }) => outcome,
       );
@@ -30,7 +35,7 @@ export function testModel(shop, numRuns) {
         balances: await shop.balances(),
         decided: outcomes.filter((each) => each.outcome !== 'parked'),
         byEvent: outcomes.toSorted((a, b) => a.eventId.localeCompare(b.eventId)),
-        events: await shop.events(),
+        events: (await shop.events()).map(({ content, ...event }) => event),
         parked: await shop.parked(),
       };
     }
@@ -39,10 +44,12 @@ export function testModel(shop, numRuns) {
       fc.array(step, { minLength: 10, maxLength: 25 }),
       async (steps) => {
         const batches = [[]];
-        for (const [index, { message, repeat, cut }] of steps.entries()) {
+        for (const [index, { message, repeat, cut, prunes }] of steps.entries()) {
           batches.at(-1).push(message);
           if (repeat !== null) batches.at(-1).push(steps[repeat % (index + 1)].message);
-          if (cut === 0) batches.push([]);
+          if (cut !== 0) continue;
+          batches.at(-1).isPruned = prunes;
+          batches.push([]);
         }
         expect(await resultsOf(batches)).toEqual(
           await resultsOf(batches.flat().map((each) => [each])),
@@ -89,8 +96,11 @@ export function testModel(shop, numRuns) {
       const seconds = [0, 1100, 2200][(round + seed) % 3];
       await shop.pass(seconds);
       const due = model.pass(seconds);
-      const [, ...faults] = await Promise.all([
+      const [isPrunedBefore, isPrunedDuring] = sample(fc.boolean(), 2, round);
+      if (isPrunedBefore) await shop.prune?.();
+      const [, , ...faults] = await Promise.all([
         shop.settle([]),
+        isPrunedDuring && shop.prune?.(),
         ...shares.map((share, worker) => shop.work(share, 2 + worker * 5)),
       ]);
       expect(faults.flat()).toEqual([]);

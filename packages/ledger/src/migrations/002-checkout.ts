@@ -46,11 +46,12 @@ CREATE TABLE acklast.horizon (
   page bigint
 );
 
--- The sums of each stock row's pruned movements.
+-- The sums of each stock row's pruned movements, and when the last of them moved on hand.
 CREATE TABLE acklast.openings (
   on_hand bigint NOT NULL,
   held bigint NOT NULL,
   version bigint NOT NULL,
+  moved_at timestamptz,
   sku text COLLATE "C" NOT NULL,
   location text COLLATE "C" NOT NULL,
   PRIMARY KEY (sku, location)

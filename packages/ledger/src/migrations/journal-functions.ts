@@ -14,7 +14,7 @@ END $body$;
 CREATE FUNCTION acklast.find_page(wanted int8) RETURNS TABLE (id int8, written_at timestamptz, entries text)
   STABLE STRICT ROWS 1 ${BY_KEY}
 AS $body$ BEGIN
-  RETURN QUERY SELECT * FROM acklast.journal j WHERE j.id = wanted;
+  RETURN QUERY SELECT j.id, j.written_at, j.entries FROM acklast.journal j WHERE j.id = wanted;
   IF NOT FOUND AND wanted > coalesce((SELECT page FROM acklast.horizon), 0) THEN
     RAISE serialization_failure USING MESSAGE = format('journal page %s is missing', wanted);
   END IF;
@@ -32,5 +32,5 @@ CREATE FUNCTION acklast.find_closed(keys uuid[]) RETURNS TABLE (key uuid, was_pl
   STABLE ${BY_KEY}
 AS $body$ BEGIN
   IF cardinality(keys) = 0 THEN RETURN; END IF;
-  RETURN QUERY SELECT * FROM acklast.closed_holds c WHERE c.key = ANY (keys);
+  RETURN QUERY SELECT c.key, c.was_placed, c.state, c.lines FROM acklast.closed_holds c WHERE c.key = ANY (keys);
 END $body$;`;

@@ -19,6 +19,8 @@ export interface SchemaPart {
   readonly migrations: readonly Migration[];
   /** For each sequence, a query for the highest of its numbers that a table holds. */
   readonly sequences: Readonly<Record<string, string>>;
+  /** For each table that grows with events, the column by which Citus spreads it. */
+  readonly spreadBy: Readonly<Record<string, string>>;
   /** It is kept up to date where it exists, and never created. */
   readonly isOptional?: boolean;
 }

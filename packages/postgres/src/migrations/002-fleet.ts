@@ -8,7 +8,8 @@ export const fleet: Migration = {
 ALTER TABLE acklast.migrations ADD IF NOT EXISTS older_code_runs boolean;
 
 -- A pruned marker has a digest for its content, and no batch, detail or ref.
-ALTER TABLE acklast.markers ADD ref text COLLATE "C", ALTER batch DROP NOT NULL;
+ALTER TABLE acklast.markers ADD ref text COLLATE "C", ALTER batch DROP NOT NULL,
+  SET (autovacuum_vacuum_scale_factor = 0.02);
 CREATE OR REPLACE VIEW acklast.events AS
 SELECT m.event_id, CASE WHEN m.reason IS NULL THEN 'applied' ELSE 'refused' END AS outcome,
        m.reason, m.settled_at, i.name AS inbox,

@@ -6,6 +6,7 @@ export const INBOX_SCHEMA: Schema = [
   {
     name: 'inbox',
     migrations: [inboxTables, fleet, eraseDiscarded],
+    spreadBy: { markers: 'event_id' },
     sequences: {
       inboxes_id_seq: 'SELECT max(id) FROM acklast.inboxes',
       pending_position_seq: 'SELECT max(position) FROM acklast.pending',

@@ -15,7 +15,8 @@ RETURN CASE WHEN starts_with(content, '#') THEN content ELSE '#' ||
 CREATE FUNCTION acklast.find_markers(box int2, ids text[]) RETURNS TABLE (settled_at timestamptz, batch int8,
   inbox int2, event_id text, content text, reason text, detail text, ref text) STABLE ${BY_KEY}
 AS $body$ BEGIN
-  RETURN QUERY SELECT * FROM acklast.markers m WHERE m.event_id = ANY (ids) AND m.inbox = box;
+  RETURN QUERY SELECT m.settled_at, m.batch, m.inbox, m.event_id, m.content, m.reason, m.detail, m.ref
+  FROM acklast.markers m WHERE m.event_id = ANY (ids) AND m.inbox = box;
 END $body$;
 
 -- unnest pads an empty array with nulls. Citus commits an INSERT ... SELECT in two phases, even on one node.

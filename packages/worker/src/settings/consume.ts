@@ -9,7 +9,7 @@ import {
   listenOption,
   logLevelOption,
 } from './host.js';
-import { addGroup, plainName, setting, wholeNumber } from './options.js';
+import { addGroup, plainName, positiveAge, setting, wholeNumber } from './options.js';
 
 export interface ConsumeFlags extends HostFlags {
   readonly group: string;
@@ -17,6 +17,7 @@ export interface ConsumeFlags extends HostFlags {
   readonly prefetch?: number | undefined;
   readonly batchSize: number;
   readonly leaseMs?: number | undefined;
+  readonly pruneAfter?: number | undefined;
   readonly untilIdle?: boolean | undefined;
   readonly listen?: Address | undefined;
 }
@@ -43,6 +44,10 @@ export function addConsumeOptions(command: Command, { defaults, choices }: Inbox
     setting('--lease-ms <ms>', 'how long the broker waits for a silent worker').argParser(
       wholeNumber(1000, 3_600_000),
     ),
+    setting(
+      '--prune-after <age>',
+      'keep pruning what was settled that long ago, such as 90d',
+    ).argParser(positiveAge),
     setting('--until-idle', 'exit once nothing is unread, unacknowledged or left in the outbox'),
   ]);
   return addGroup(addOutcomeOptions(command), 'Monitoring:', [

@@ -1,0 +1,85 @@
+// Replaces each hold that is no longer open with the little that a late event needs of it.
+import {
+  type Pruning,
+  type Session,
+  STEP_TIMEOUT_MS,
+  type Statement,
+  sql,
+  sqlState,
+  sweep,
+  texts,
+  transaction,
+} from '@acklast/postgres';
+
+interface Closed {
+  readonly holdId: string;
+  readonly key: string;
+  /** Changes with every write to its row. */
+  readonly written: string;
+  readonly eventId: string | null;
+  readonly state: string;
+  readonly lines: unknown;
+}
+
+export function pruneHolds(pruning: Pruning): Promise<void> {
+  const { database, before, archive } = pruning;
+  const options = { timeoutMs: STEP_TIMEOUT_MS };
+  // Two commits, so that a reader on any Citus node finds a hold in one table or the other.
+  async function drop(due: Statement): Promise<number> {
+    const holds = await transaction(database, options, (session) => copy(session, due));
+    await archive?.(
+      holds
+        .filter(({ state }) => state !== 'unseen')
+        .map(({ key, written, ...hold }) => JSON.stringify({ record: 'hold', ...hold })),
+    );
+    let removed: number | undefined;
+    while (removed === undefined) {
+      await pruning.step(async () => {
+        removed = await transaction(database, options, (session) => remove(session, holds)).catch(
+          (error: unknown) => {
+            if (sqlState(error) !== '55P03') throw error;
+            return undefined;
+          },
+        );
+        return 0;
+      });
+    }
+    return removed;
+  }
+  return sweep(pruning, {
+    table: sql`acklast.holds`,
+    due: sql`state <> 'open' AND coalesce(changed_at, placed_at) < ${before}`,
+    bytes: sql`octet_length(lines)`,
+    drop,
+  });
+}
+
+/** The lock keeps another prune from writing an older state over this one. */
+async function copy(session: Session, due: Statement): Promise<Closed[]> {
+  const holds = await session.rows<Closed>(sql`
+    SELECT hold_id AS "holdId", acklast.hold_key(hold_id) AS key, xmin::text AS written, event_id AS "eventId",
+           state, placed_at AS "placedAt", deadline, lines::json
+    FROM acklast.holds WHERE ${due} FOR NO KEY UPDATE SKIP LOCKED`);
+  const seen = holds.filter(({ state }) => state !== 'unseen');
+  await session.run(sql`
+    INSERT INTO acklast.closed_holds (key, was_placed, state, lines)
+    SELECT k::uuid, e IS NOT NULL, s, l FROM unnest(
+      ${texts(seen.map(({ key }) => key))}, ${texts(seen.map(({ eventId }) => eventId))},
+      ${texts(seen.map(({ state }) => state))},
+      ${texts(seen.map(({ state, lines }) => (state === 'expired' ? JSON.stringify(lines) : null)))}
+    ) AS closed (k, e, s, l)
+    ON CONFLICT (key) DO UPDATE SET was_placed = excluded.was_placed, state = excluded.state, lines = excluded.lines`);
+  return holds;
+}
+
+/** A transaction that found no hold under an ID relies on colliding with any that was made since. */
+async function remove(session: Session, holds: readonly Closed[]): Promise<number> {
+  await session.run(sql`SET LOCAL lock_timeout = '1s'`);
+  await session.run(sql`LOCK acklast.holds IN EXCLUSIVE MODE`);
+  const { rowCount } = await session.run(sql`
+    DELETE FROM acklast.holds WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM acklast.holds WHERE hold_id = id AND xmin::text = written)
+      FROM unnest(${texts(holds.map(({ holdId }) => holdId))}, ${texts(holds.map(({ written }) => written))})
+        AS copied (id, written)))`);
+  return rowCount ?? 0;
+}

@@ -1,0 +1,131 @@
+import { poll } from '@acklast/core';
+import type { Task } from '@acklast/inbox/runtime';
+import {
+  systemClock as clock,
+  type Database,
+  DURABLE,
+  KEEP_DESTINATION,
+  LONG_TIMEOUT_MS,
+  type Pruning,
+  pruneMarkers,
+  rows,
+  run,
+  Statement,
+  sql,
+  withSession,
+} from '@acklast/postgres';
+import { hasLedger } from '../events.js';
+import { pruneHolds } from './holds.js';
+import { prunePages } from './journal.js';
+
+export interface Pruned {
+  movements: number;
+  holds: number;
+  events: number;
+}
+
+export interface PruneOptions {
+  /** A time to come means now. */
+  readonly before: Date;
+  readonly archive?: Pruning['archive'];
+  readonly onProgress?: ((pruned: Readonly<Pruned>) => void) | undefined;
+  /** Makes it reject, between two steps. */
+  readonly stop?: AbortSignal | undefined;
+}
+
+/** While workers commit, each step is followed by a rest this many times as long. */
+const REST = 3;
+const IS_BUSY = sql`SELECT FROM acklast.activity WHERE second > now() - interval '3 seconds' LIMIT 1`;
+
+/** Drops the detail of what was settled before a time, in steps that each commit and can be repeated. */
+export async function prune(database: Database, options: PruneOptions): Promise<Pruned> {
+  const { archive, onProgress, stop = new AbortController().signal } = options;
+  const [{ time } = { time: '' }] = await rows<{ time: string }>(
+    database,
+    sql`SELECT least(${options.before.toISOString()}::timestamptz, date_trunc('milliseconds', now())) AS time`,
+  );
+  const before = sql`${time}::timestamptz`;
+  const pruned: Pruned = { movements: 0, holds: 0, events: 0 };
+  function pruning(kind: keyof Pruned): Pruning {
+    async function step(work: () => Promise<number>): Promise<void> {
+      stop.throwIfAborted();
+      const startedAt = clock.now();
+      const count = await work();
+      const took = clock.now() - startedAt;
+      pruned[kind] += count;
+      onProgress?.(pruned);
+      if ((await rows(database, IS_BUSY)).length > 0) await clock.sleep(took * REST, stop);
+    }
+    return { database, before, archive, step };
+  }
+  if (await hasLedger(database)) {
+    await moveHorizon(database, before, 0);
+    await prunePages(pruning('movements'));
+    await pruneHolds(pruning('holds'));
+  }
+  await pruneMarkers(pruning('events'));
+  return pruned;
+}
+
+/** False if it would move by less than `leastMs`. */
+async function moveHorizon(
+  database: Database,
+  before: Statement,
+  leastMs: number,
+): Promise<boolean> {
+  const moved = await run(
+    database,
+    sql`INSERT INTO acklast.horizon AS old (before) VALUES (${before})
+        ON CONFLICT (one) DO UPDATE SET before = excluded.before
+        WHERE old.before < excluded.before - ${leastMs}::float8 * interval '1 millisecond'
+        RETURNING ${DURABLE}, ${KEEP_DESTINATION}`,
+  );
+  return moved > 0;
+}
+
+/** Lets new rows use the space at once. Where the role owns no table, autovacuum does that later. */
+export function vacuumPruned(database: Database): Promise<void> {
+  return withSession(
+    database,
+    async (session) => {
+      const isBusy = (await session.rows(IS_BUSY)).length > 0;
+      await session.run(sql`SELECT set_config('vacuum_cost_delay', ${isBusy ? '2' : '0'}, false)`);
+      for (const table of ['journal', 'holds', 'markers']) {
+        if (
+          await session.json(
+            sql`SELECT (to_regclass('acklast.' || ${table}) IS NOT NULL)::text AS json`,
+          )
+        )
+          await session.run(new Statement([`VACUUM acklast.${table}`], []));
+      }
+      await session.run(sql`RESET vacuum_cost_delay`);
+    },
+    LONG_TIMEOUT_MS,
+  );
+}
+
+const MAX_PERIOD_MS = 24 * 60 * 60 * 1000;
+const MAX_CHECK_MS = 60_000;
+
+/** Prunes what is older than `ageMs`, each time that a tenth of it has passed. One worker does each round. */
+export function keepPruning(database: Database, ageMs: number): Task {
+  const periodMs = Math.min(ageMs / 10, MAX_PERIOD_MS);
+  let isOurs = false;
+  return (stop, observe) => {
+    async function round(): Promise<false> {
+      const before = new Date(Date.now() - ageMs);
+      isOurs ||= await moveHorizon(
+        database,
+        sql`least(${before.toISOString()}::timestamptz, now())`,
+        periodMs,
+      );
+      if (!isOurs) return false;
+      await prune(database, { before, stop }).catch((error: unknown) => {
+        if (!stop.aborted) throw error;
+      });
+      isOurs = false;
+      return false;
+    }
+    return poll(round, { everyMs: Math.min(periodMs, MAX_CHECK_MS), clock, observe, stop });
+  };
+}

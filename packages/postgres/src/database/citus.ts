@@ -1,0 +1,105 @@
+import { SettingsError } from '@acklast/core';
+import { systemClock } from '../clock.js';
+import { sqlState } from './faults.js';
+import type { Database } from './port.js';
+import type { Schema } from './schema.js';
+import { LONG_TIMEOUT_MS, type Session, transaction, withSession } from './session.js';
+import { Statement, sql } from './sql.js';
+
+const never = new AbortController().signal;
+
+function hasCitus(session: Session): Promise<boolean> {
+  return session.json(
+    sql`SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')::text AS json`,
+  );
+}
+
+function isSpread(session: Session, table: string): Promise<boolean> {
+  return session.json(sql`SELECT EXISTS (
+    SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('acklast.' || ${table}) AND partmethod = 'h'
+  )::text AS json`);
+}
+
+/**
+ * Spreads the tables that grow with events over a Citus cluster, and returns those that it has spread.
+ * Writers wait while a table is copied. It can be run again.
+ */
+export function distribute(
+  database: Database,
+  schema: Schema,
+  onTable?: (table: string) => void,
+): Promise<string[]> {
+  async function spreadAll(session: Session): Promise<string[]> {
+    if (!(await hasCitus(session))) {
+      throw new SettingsError(
+        'this database has no Citus; run CREATE EXTENSION citus on each node, and add the nodes first',
+      );
+    }
+    const spread: string[] = [];
+    for (const [table, column] of schema.flatMap((part) => Object.entries(part.spreadBy))) {
+      const name = sql`to_regclass('acklast.' || ${table})`;
+      if (!(await session.json(sql`SELECT (${name} IS NOT NULL)::text AS json`))) continue;
+      onTable?.(table);
+      if (!(await isSpread(session, table))) {
+        await session.run(
+          sql`SELECT create_distributed_table(${name}, ${column}, colocate_with => 'none')::text`,
+        );
+        spread.push(table);
+      }
+      await session.run(sql`SELECT truncate_local_data_after_distributing_table(${name})::text`);
+    }
+    return spread;
+  }
+  return withSession(database, spreadAll, LONG_TIMEOUT_MS);
+}
+
+/**
+ * Runs `work` in a snapshot of all the tables. Citus has none that spans nodes, so there each node's
+ * is taken in a moment when no writer is at work, and after half-finished commits have been recovered.
+ */
+export async function inWholeSnapshot<T>(
+  database: Database,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  for (;;) {
+    const isCitus = await recoverCommits(database);
+    let hasBegun = false;
+    try {
+      return await transaction(
+        database,
+        { snapshot: true, timeoutMs: LONG_TIMEOUT_MS },
+        async (session) => {
+          if (isCitus) for (const text of CUT) await session.run(new Statement([text], []));
+          hasBegun = true;
+          await session.run(
+            sql`SELECT set_config('jit', 'off', true), set_config('work_mem', '128MB', true)`,
+          );
+          return work(session);
+        },
+      );
+    } catch (error) {
+      if (hasBegun || sqlState(error) !== '55P03') throw error;
+      await systemClock.sleep(1000, never);
+    }
+  }
+}
+
+/** Every writer holds a weaker lock on `inboxes`. With one connection a node, a node has one snapshot. */
+const CUT = [
+  'SET LOCAL citus.multi_shard_modify_mode = sequential',
+  'SAVEPOINT cut',
+  "SET LOCAL lock_timeout = '2s'",
+  'LOCK acklast.inboxes IN EXCLUSIVE MODE',
+  "SELECT FROM acklast.markers WHERE ctid = '(0,1)'",
+  "SELECT FROM acklast.journal WHERE ctid = '(0,1)'",
+  'ROLLBACK TO cut',
+];
+
+/** Finishes the commits that a failed Citus node left hidden. False if the tables are not on Citus. */
+export function recoverCommits(database: Database): Promise<boolean> {
+  return withSession(database, async (session) => {
+    if (!(await hasCitus(session)) || !(await isSpread(session, 'markers'))) return false;
+    await session.run(sql`SELECT recover_prepared_transactions()`);
+    return true;
+  });
+}

@@ -1,0 +1,59 @@
+// Walks a table by its blocks, so that finding old rows needs no index that every write would pay for.
+import type { Database } from '../database/port.js';
+import { withSession } from '../database/session.js';
+import { type Statement, sql } from '../database/sql.js';
+
+export interface Pruning {
+  readonly database: Database;
+  /** As SQL. */
+  readonly before: Statement;
+  /** Given JSON documents. What they describe is dropped only once this has resolved. */
+  readonly archive: ((documents: readonly string[]) => Promise<void>) | undefined;
+  /** Runs one short piece of work, which returns how much it dropped. Rejects once stopped. */
+  step(work: () => Promise<number>): Promise<void>;
+}
+
+export interface Sweep {
+  readonly table: Statement;
+  readonly due: Statement;
+  /** A row's size. */
+  readonly bytes: Statement;
+  /** Drops the rows that meet the condition, and returns their number. */
+  drop(condition: Statement): Promise<number>;
+}
+
+export const STEP_TIMEOUT_MS = 60_000;
+const ROWS = 4000;
+const BYTES = 16 * 1024 * 1024;
+const MAX_BLOCKS = 4096;
+
+/** On Citus, a step takes the same blocks of every shard. */
+export async function sweep(
+  { database, step }: Pruning,
+  { table, due, bytes, drop }: Sweep,
+): Promise<void> {
+  const tid = (block: number): Statement => sql`${`(${block},0)`}::tid`;
+  const ask = <T>(query: Statement): Promise<T> =>
+    withSession(database, (session) => session.json<T>(query), STEP_TIMEOUT_MS);
+  let start = 0;
+  let blocks = 16;
+  let isOver = false;
+  async function next(): Promise<number> {
+    const range = sql`ctid >= ${tid(start)} AND ctid < ${tid(start + blocks)}`;
+    const [all, count, size] = await ask<[number, number, number | null]>(sql`
+      SELECT json_build_array(count(*), count(*) FILTER (WHERE ${due}), sum(${bytes}) FILTER (WHERE ${due}))::text
+        AS json FROM ${table} WHERE ${range}`);
+    const load = Math.max(count / ROWS, (size ?? 0) / BYTES);
+    const fitting = Math.max(1, Math.min(MAX_BLOCKS, blocks * 4, Math.floor(blocks / load)));
+    const fits = load <= 2 || blocks === 1;
+    if (fits) start += blocks;
+    blocks = fitting;
+    if (all === 0) {
+      isOver = !(await ask(
+        sql`SELECT '1' AS json FROM ${table} WHERE ctid >= ${tid(start)} LIMIT 1`,
+      ));
+    }
+    return fits && count > 0 ? drop(sql`${range} AND ${due}`) : 0;
+  }
+  while (!isOver) await step(next);
+}
