@@ -9,7 +9,7 @@ export default {
   ignoreExportsUsedInFile: { interface: true, type: true },
   workspaces: {
     '.': {
-      entry: ['vitest.clusters.config.ts', 'test/install/*', 'test/upgrade/make.js'],
+      entry: ['vitest.{clusters,citus}.config.ts', 'test/install/*', 'test/upgrade/make.js'],
       // The root's dependencies are the workspaces', which a test holds them to.
       // Turborepo and esbuild are run by path, and `acklast` where a test has installed it.
       ignoreDependencies: [

@@ -13,7 +13,7 @@ const SCHEMAS = {
     holdId: z.string(),
     eventId: z.string().nullable().describe('Null if a release came first.'),
     state: z.enum(['open', 'expired', 'confirmed', 'released', 'refused']),
-    placedAt: time,
+    placedAt: time.nullable(),
     expiresAt: time.nullable(),
     lines: z
       .array(z.object({ sku: z.string(), location: z.string(), units: z.int() }))

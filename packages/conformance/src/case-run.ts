@@ -55,6 +55,8 @@ export class CaseRun {
     const kit = new CaseRun(harness, definition, await load<Adapter>(harness.adapter));
     try {
       await kit.database.create();
+      const undo = await harness.postgres.prepare?.(kit.database.url);
+      if (undo) kit.atEnd(undo);
       await kit.stock(SKUS, PLENTY);
       await definition.play(kit);
     } finally {

@@ -64,6 +64,8 @@ export interface PostgresHarness {
   readonly url: string;
   /** Kills the server with SIGKILL, starts it again, and resolves once it takes clients. */
   restart?(): Promise<void>;
+  /** Readies a case's migrated database, such as by spreading it. Returns what undoes that. */
+  prepare?(databaseUrl: string): Promise<() => unknown>;
   /** Starts a PgBouncer in transaction mode in front of the database. */
   startPooler?(databaseUrl: string): Promise<Pooler>;
 }

@@ -1,5 +1,5 @@
 import { Mailbox } from '@acklast/core';
-import { databaseOf, INBOX_SCHEMA, migrate } from '@acklast/postgres';
+import { databaseOf, distribute, INBOX_SCHEMA, migrate } from '@acklast/postgres';
 import { createDatabase, uniqueName, waitFor } from '@acklast/servers';
 import pg from 'pg';
 import { createPool } from 'slonik';
@@ -68,6 +68,7 @@ export function useDatabase(serverUrl = () => undefined) {
     database = await createDatabase(serverUrl());
     admin = new pg.Pool({ connectionString: database.url, max: 4 });
     await migrate(databaseOf(admin), INBOX_SCHEMA);
+    if (database.isCitus) await distribute(databaseOf(admin), INBOX_SCHEMA);
   });
   afterAll(async () => {
     await admin.end();

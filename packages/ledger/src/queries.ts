@@ -149,10 +149,11 @@ export async function listHolds(
 
 export interface HoldRecord {
   readonly holdId: string;
-  /** Null if a release came first. */
+  /** Null if a release came first, or if it was pruned. */
   readonly eventId: string | null;
   readonly state: Exclude<HoldState, 'unseen'>;
-  readonly placedAt: string;
+  /** Null if it was pruned. */
+  readonly placedAt: string | null;
   readonly expiresAt: string | null;
   /** What is still held, or was at expiry. */
   readonly lines: Required<LineInput>[];
@@ -171,15 +172,30 @@ export async function findHolds(
 ): Promise<HoldRecord[]> {
   const holds = await rows<HoldRecord>(
     database,
-    sql`SELECT hold_id AS "holdId", event_id AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
+    sql`SELECT hold_id AS "holdId", nullif(event_id, '') AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
           coalesce(json_agg(json_build_object('sku', sku, 'location', location, 'units', units))
             FILTER (WHERE sku IS NOT NULL), '[]') AS lines
         FROM acklast.hold_lines WHERE hold_id = ANY (${texts(holdIds)}) GROUP BY 1, 2, 3, 4, 5`,
   );
   const inUtc = (time: string): string => new Date(time).toISOString();
-  return holds.map((hold) => ({
+  const kept = holds.map((hold) => ({
     ...hold,
-    placedAt: inUtc(hold.placedAt),
+    placedAt: hold.placedAt && inUtc(hold.placedAt),
     expiresAt: hold.expiresAt && inUtc(hold.expiresAt),
+  }));
+  const missing = new Set(holdIds);
+  for (const { holdId } of kept) missing.delete(holdId);
+  return missing.size === 0 ? kept : [...kept, ...(await findPrunedHolds(database, [...missing]))];
+}
+
+async function findPrunedHolds(database: Database, holdIds: string[]): Promise<HoldRecord[]> {
+  const found = await rows<Pick<HoldRecord, 'holdId' | 'state'> & { lines: LineInput[] | null }>(
+    database,
+    sql`SELECT id AS "holdId", state, lines::json
+        FROM unnest(${texts(holdIds)}) id, acklast.find_closed(ARRAY[acklast.hold_key(id)])`,
+  );
+  return found.map(({ holdId, state, lines }) => ({
+    ...{ holdId, eventId: null, state, placedAt: null, expiresAt: null },
+    lines: (lines ?? []).map(({ sku, location = DEFAULT_LOCATION, units }) => ({ sku, location, units })),
   }));
 }

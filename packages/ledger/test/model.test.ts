@@ -1,9 +1,10 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { testModel } from '../../core/test/ledger/model-tests.js';
 import { useShop } from './shop.js';
 
 const shop = useShop();
 testModel(shop, 25);
+describe('pruned at random points', () => testModel(shop, 10, shop.prune));
 
 test('a flash sale of 100,000 holds on 1,000 units grants exactly 1,000', async () => {
   await shop.stock({ ticket: 1000 });

@@ -17,7 +17,7 @@ export async function runWorker(
   adapters: Adapters,
   shutdown: Shutdown,
 ): Promise<void> {
-  const { group, from, prefetch, leaseMs, batchSize, untilIdle, listen } = flags;
+  const { group, from, prefetch, leaseMs, batchSize, pruneAfter, untilIdle, listen } = flags;
   const choices = Object.fromEntries(
     program.choices
       .map(([flag]) => new Option(flag).attributeName())
@@ -43,6 +43,7 @@ export async function runWorker(
     ...shutdown,
     source,
     batchSize,
+    pruneAfter,
     untilIdle,
     details: { group, ...choices },
   }).finally(() => monitor?.close());

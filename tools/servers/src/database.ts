@@ -12,17 +12,46 @@ async function execute(url: string, statement: string): Promise<void> {
   }
 }
 
+type Drop = () => Promise<void>;
+
+async function createOn(serverUrl: string, name: string): Promise<{ url: string; drop: Drop }> {
+  await execute(serverUrl, `CREATE DATABASE ${name}`);
+  return {
+    url: Object.assign(new URL(serverUrl), { pathname: name }).href,
+    drop: () => execute(serverUrl, `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`),
+  };
+}
+
+/** The worker nodes of the Citus cluster whose coordinator is `DATABASE_URL`, if it is one. */
+export function citusWorkers(): string[] {
+  return process.env.CITUS_WORKERS?.split(',') ?? [];
+}
+
+/** Makes a coordinator's database span these nodes too. Returns what drops it from them. */
+export async function joinCitus(url: string, nodes = citusWorkers().slice(0, 2)): Promise<Drop> {
+  const coordinator = new URL(url);
+  const where = ({ hostname, port }: URL): string => `'${hostname}', ${port}`;
+  await execute(url, 'CREATE EXTENSION IF NOT EXISTS citus');
+  await execute(url, `SELECT citus_set_coordinator_host(${where(coordinator)})`);
+  const drops: Drop[] = [];
+  for (const node of nodes) {
+    const made = await createOn(node, coordinator.pathname.slice(1));
+    drops.push(made.drop);
+    await execute(made.url, 'CREATE EXTENSION citus');
+    await execute(url, `SELECT citus_add_node(${where(new URL(node))})`);
+  }
+  return async () => {
+    for (const drop of drops) await drop();
+  };
+}
+
 /** Creates an empty database, on the shared server unless given another's URL. */
 export async function createDatabase(
   serverUrl?: string,
-): Promise<{ url: string; drop(): Promise<void> }> {
-  const adminUrl = serverUrl ?? (await service('postgres'));
+): Promise<{ url: string; isCitus: boolean; drop: Drop }> {
   const name = uniqueName('acklast_test');
-  await execute(adminUrl, `CREATE DATABASE ${name}`);
-  const url = new URL(adminUrl);
-  url.pathname = name;
-  return {
-    url: url.href,
-    drop: () => execute(adminUrl, `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`),
-  };
+  const { url, drop } = await createOn(serverUrl ?? (await service('postgres')), name);
+  if (serverUrl || citusWorkers().length === 0) return { url, isCitus: false, drop };
+  const leave = await joinCitus(url);
+  return { url, isCitus: true, drop: () => drop().then(leave) };
 }

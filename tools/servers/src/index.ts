@@ -1,6 +1,6 @@
 export { type Certificates, createCertificates } from './certificates.js';
 export { chromium } from './chromium.js';
-export { createDatabase } from './database.js';
+export { citusWorkers, createDatabase, joinCitus } from './database.js';
 export { condaPackage, javaTools, kafkaJava } from './install.js';
 export { kcat } from './kcat.js';
 export { startPgBouncer } from './pgbouncer.js';

@@ -16,6 +16,7 @@ interface MigrateFlags extends CommonFlags {
   readonly print?: boolean;
   readonly ledger: boolean;
   readonly distribute?: boolean;
+  readonly concurrently?: boolean;
 }
 
 export function migrateCommand(): Command {
@@ -27,7 +28,8 @@ export function migrateCommand(): Command {
       new Option('--distribute', 'spread the tables that grow over a Citus cluster').conflicts(
         'print',
       ),
-    );
+    )
+    .option('--concurrently', 'with --distribute: let workers go on while the tables are copied');
   return withCommonOptions(command).action((flags: MigrateFlags) =>
     (flags.print ? printSql : run)(flags, flags.ledger ? LEDGER_SCHEMA : ANY_SCHEMA),
   );
@@ -41,7 +43,8 @@ async function run(flags: MigrateFlags, schema: Schema): Promise<void> {
       const onTable = (table: string): void => setStatus(`Distributing ${table}`);
       return {
         applied,
-        distributed: flags.distribute && (await distribute(database, schema, onTable)),
+        distributed:
+          flags.distribute && (await distribute(database, schema, { ...flags, onTable })),
       };
     }),
   );

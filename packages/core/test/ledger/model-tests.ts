@@ -2,16 +2,20 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { anyEvent, Model, OPENING_STOCK } from './model.js';
 
-export function testModel(shop, numRuns) {
+/** A count from before pruned movements is refused, so with pruning the counts have no date. */
+export function testModel(shop, numRuns, prune?) {
+  const eventOn = (holdId) =>
+    anyEvent(holdId).map(({ asOf, ...event }) => (prune || !asOf ? event : { ...event, asOf }));
+
   async function open() {
     await shop.reset();
     await shop.stock(OPENING_STOCK);
     await shop.announce();
   }
 
-  test('any split into batches, pruned anywhere, gives the results of one at a time', async () => {
+  test('any split into batches gives the results of one at a time', async () => {
     const event = fc
-      .tuple(anyEvent(fc.constantFrom('x', 'y', 'z')), fc.nat(25))
+      .tuple(eventOn(fc.constantFrom('x', 'y', 'z')), fc.nat(25))
       .map(([fields, id]) => ({ ...fields, eventId: `e${id}` }));
     const bad = fc.constantFrom('junk', { eventId: 'e1', sku: 'A', units: 0 });
     const step = fc.record({
@@ -25,7 +29,7 @@ export function testModel(shop, numRuns) {
       await open();
       for (const batch of batches) {
         await shop.settleAll(batch);
-        if (batch.isPruned) await shop.prune?.();
+        if (batch.isPruned) await prune?.();
       }
       await shop.expectClean();
       const outcomes = (await shop.outcomes()).map(
@@ -69,7 +73,7 @@ export function testModel(shop, numRuns) {
 
     for (let round = 0; round < 12; round++) {
       const holdId = fc.integer({ min: round * 8, max: round * 8 + 20 }).map(String);
-      const events = sample(anyEvent(holdId), 60, round).map((each, n) => ({
+      const events = sample(eventOn(holdId), 60, round).map((each, n) => ({
         ...each,
         eventId: `${round}-${n}`,
       }));
@@ -97,10 +101,10 @@ export function testModel(shop, numRuns) {
       await shop.pass(seconds);
       const due = model.pass(seconds);
       const [isPrunedBefore, isPrunedDuring] = sample(fc.boolean(), 2, round);
-      if (isPrunedBefore) await shop.prune?.();
+      if (isPrunedBefore) await prune?.();
       const [, , ...faults] = await Promise.all([
         shop.settle([]),
-        isPrunedDuring && shop.prune?.(),
+        isPrunedDuring && prune?.(),
         ...shares.map((share, worker) => shop.work(share, 2 + worker * 5)),
       ]);
       expect(faults.flat()).toEqual([]);

@@ -20,14 +20,33 @@ function isSpread(session: Session, table: string): Promise<boolean> {
   )::text AS json`);
 }
 
+interface DistributeOptions {
+  readonly concurrently?: boolean | undefined;
+  readonly onTable?: (table: string) => void;
+}
+
+/** The first step of a concurrent copy makes the table's views anew, which would lose their grants. */
+function adopt(table: string): Statement {
+  const body = `DO $$ DECLARE grants text; BEGIN
+    SELECT string_agg(format('GRANT %s ON %s TO %s %s;', privilege_type, c.oid::regclass,
+        coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END), '')
+      INTO grants FROM pg_class c, aclexplode(relacl) WHERE relkind IN ('v', 'm') AND c.oid >= 16384
+      AND pg_has_role(relowner, 'USAGE') AND relnamespace <> 'pg_catalog'::regnamespace;
+    PERFORM citus_add_local_table_to_metadata('acklast.${table}');
+    EXECUTE coalesce(grants, '');
+  END $$`;
+  return new Statement([body], []);
+}
+
 /**
  * Spreads the tables that grow with events over a Citus cluster, and returns those that it has spread.
- * Writers wait while a table is copied. It can be run again.
+ * Writers wait while a table is copied, unless that is done `concurrently`, by logical replication. It
+ * can be run again.
  */
 export function distribute(
   database: Database,
   schema: Schema,
-  onTable?: (table: string) => void,
+  { concurrently, onTable }: DistributeOptions = {},
 ): Promise<string[]> {
   async function spreadAll(session: Session): Promise<string[]> {
     if (!(await hasCitus(session))) {
@@ -41,9 +60,11 @@ export function distribute(
       if (!(await session.json(sql`SELECT (${name} IS NOT NULL)::text AS json`))) continue;
       onTable?.(table);
       if (!(await isSpread(session, table))) {
-        await session.run(
-          sql`SELECT create_distributed_table(${name}, ${column}, colocate_with => 'none')::text`,
-        );
+        if (concurrently) await session.run(adopt(table));
+        const create = concurrently
+          ? sql`create_distributed_table_concurrently`
+          : sql`create_distributed_table`;
+        await session.run(sql`SELECT ${create}(${name}, ${column}, colocate_with => 'none')::text`);
         spread.push(table);
       }
       await session.run(sql`SELECT truncate_local_data_after_distributing_table(${name})::text`);

@@ -1,0 +1,132 @@
+import { execSync } from 'node:child_process';
+import { Settler } from '@acklast/core';
+import { systemClock as clock, connectDatabase, distribute, migrate } from '@acklast/postgres';
+import { citusWorkers, createDatabase, joinCitus, waitFor } from '@acklast/servers';
+import pg from 'pg';
+import { expect, onTestFinished, test } from 'vitest';
+import { audit } from '../../src/audit.js';
+import { importStock } from '../../src/import.js';
+import { stockInbox } from '../../src/ledger.js';
+import { prune } from '../../src/prune/prune.js';
+import { LEDGER_SCHEMA } from '../../src/schema.js';
+import { delivery, orders } from '../shop.js';
+
+async function ledger() {
+  const { url, drop } = await createDatabase();
+  const database = connectDatabase({ url, poolSize: 6 });
+  const pool = new pg.Pool({ connectionString: url }).on('error', () => {});
+  onTestFinished(() => Promise.all([database.close(), pool.end()]).then(drop));
+  await migrate(database, LEDGER_SCHEMA);
+  await importStock(database, [{ line: 2, sku: 'A', units: 1e9 }]);
+  const inbox = stockInbox(database);
+  const decode = (events) => inbox.decode(events.map(delivery));
+  const select = async (text) => (await pool.query(text)).rows;
+
+  /** Sends every event twice for as long as `during` takes, and then checks that each counted once. */
+  async function underLoad(during) {
+    let sent = 0;
+    let isOver = false;
+    const settler = new Settler(inbox, { clock, observe() {} });
+    const load = (async () => {
+      for (let last = []; !isOver; sent += 200) {
+        const batch = orders(`${sent}-`, 200);
+        await settler.all(decode([...last, ...batch]));
+        last = batch;
+      }
+    })();
+    const goesOn = (from = sent) => Promise.race([load, waitFor(() => sent > from + 400)]);
+    try {
+      await goesOn();
+      await during();
+      await goesOn();
+    } finally {
+      isOver = true;
+      await load;
+    }
+    expect(await audit(database)).toMatchObject({ drift: [], applied: sent, movements: sent + 1 });
+  }
+  return { url, database, inbox, decode, select, underLoad };
+}
+
+test.for([false, true])(
+  'a ledger in use is spread with its grants, concurrently: %s',
+  async (concurrently) => {
+    const { database, select, underLoad } = await ledger();
+    await select('GRANT SELECT ON acklast.events TO pg_monitor');
+    await underLoad(async () => {
+      expect(await distribute(database, LEDGER_SCHEMA, { concurrently })).toEqual([
+        'markers',
+        'journal',
+        'closed_holds',
+      ]);
+    });
+    expect(await distribute(database, LEDGER_SCHEMA)).toEqual([]);
+    expect(
+      await select(
+        "SELECT has_table_privilege('pg_monitor', 'acklast.events', 'SELECT') AS may, pg_relation_size('acklast.markers')::int AS local",
+      ),
+    ).toEqual([{ may: true, local: 0 }]);
+  },
+);
+
+test('every audit beside a worker and a prune is clean', async () => {
+  const { database, underLoad } = await ledger();
+  await distribute(database, LEDGER_SCHEMA);
+  await underLoad(async () => {
+    for (let round = 0; round < 6; round++) {
+      const pruning = round % 2 && prune(database, { before: new Date() });
+      expect((await audit(database)).drift).toEqual([]);
+      await pruning;
+    }
+  });
+});
+
+test('a node is added and the shards are rebalanced under load', async () => {
+  const { url, database, select, underLoad } = await ledger();
+  await select(`ALTER DATABASE ${new URL(url).pathname.slice(1)} SET citus.shard_count = 6`);
+  const fresh = connectDatabase({ url });
+  await distribute(fresh, LEDGER_SCHEMA).finally(() => fresh.close());
+  await underLoad(async () => {
+    onTestFinished(await joinCitus(url, citusWorkers().slice(2)));
+    await select("SELECT rebalance_table_shards(rebalance_strategy => 'by_shard_count')");
+  });
+  const nodes =
+    "SELECT DISTINCT nodeport FROM citus_shards WHERE table_name = 'acklast.markers'::regclass";
+  expect(await select(nodes)).toHaveLength(3);
+  expect((await audit(database)).clean).toBe(true);
+});
+
+test('a node that dies between prepare and commit hides its rows, but nothing is done twice', async () => {
+  const { database, inbox, decode, select } = await ledger();
+  await distribute(database, LEDGER_SCHEMA);
+  async function set(name, value) {
+    await select(`ALTER SYSTEM ${value ? `SET ${name} = '${value}'` : `RESET ${name}`}`);
+    await select('SELECT pg_reload_conf()');
+    if (value) await waitFor(async () => (await select(`SHOW ${name}`))[0][name] === value);
+  }
+  onTestFinished(() =>
+    set('citus.recover_2pc_interval').then(() => set('synchronous_standby_names')),
+  );
+  await set('citus.recover_2pc_interval', '-1');
+  const waiting = (event) =>
+    waitFor(async () => (await select(`SELECT FROM pg_stat_activity WHERE ${event}`)).length > 0);
+
+  // The coordinator's own commit, which comes between the phases, waits for a standby that is not there.
+  await set('synchronous_standby_names', 'nobody');
+  const events = orders('e', 200);
+  const first = inbox.settle(decode(events)).catch((error) => error);
+  await waiting("wait_event = 'SyncRep'");
+  execSync(process.env.CITUS_CRASH, { stdio: 'ignore' });
+  await set('synchronous_standby_names');
+  expect(await first).toMatchObject({ name: 'StoreError' });
+
+  const seen = async () =>
+    (await select('SELECT count(*)::int FROM acklast.markers').catch(() => []))[0]?.count;
+  await waitFor(async () => (await seen()) !== undefined);
+  expect(await seen()).toBeLessThan(200);
+  const replay = new Settler(inbox, { clock, observe() {} }).all(decode(events));
+  await waiting("query LIKE '%add_markers%' AND state = 'active' AND pid <> pg_backend_pid()");
+  expect(await audit(database)).toMatchObject({ drift: [], applied: 200 });
+  await replay;
+  expect(await audit(database)).toMatchObject({ drift: [], applied: 200, movements: 201 });
+});

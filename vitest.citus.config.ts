@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config';
+
+for (const name of ['DATABASE_URL', 'CITUS_WORKERS', 'CITUS_CRASH']) {
+  if (!process.env[name]) throw new Error(`set ${name}, as docs/citus.md says`);
+}
+
+export default defineConfig({
+  test: {
+    include: [
+      'packages/ledger/test/citus/*.test.ts',
+      'packages/ledger/test/{rules,model,prune,erase,audit,repair}.test.ts',
+      'packages/inbox/test/{digests,failures,mending,crashes}.test.ts',
+      'packages/conformance/test/nats.test.ts',
+    ],
+    testTimeout: 300_000,
+    hookTimeout: 180_000,
+    maxConcurrency: 2,
+    // One test kills a node.
+    fileParallelism: false,
+  },
+});
