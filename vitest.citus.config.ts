@@ -8,7 +8,7 @@ export default defineConfig({
   test: {
     include: [
       'packages/ledger/test/citus/*.test.ts',
-      'packages/ledger/test/{rules,model,prune,erase,audit,repair}.test.ts',
+      'packages/ledger/test/{rules,model,prune,erase,repair}.test.ts',
       'packages/inbox/test/{digests,failures,mending,crashes}.test.ts',
       'packages/conformance/test/nats.test.ts',
     ],

@@ -1,6 +1,8 @@
 // Replaces each hold that is no longer open with the little that a late event needs of it.
 import {
+  type Database,
   type Pruning,
+  rows,
   type Session,
   STEP_TIMEOUT_MS,
   type Statement,
@@ -32,10 +34,11 @@ export function pruneHolds(pruning: Pruning): Promise<void> {
         .filter(({ state }) => state !== 'unseen')
         .map(({ key, written, ...hold }) => JSON.stringify({ record: 'hold', ...hold })),
     );
+    const copied = await visible(database, holds);
     let removed: number | undefined;
     while (removed === undefined) {
       await pruning.step(async () => {
-        removed = await transaction(database, options, (session) => remove(session, holds)).catch(
+        removed = await transaction(database, options, (session) => remove(session, copied)).catch(
           (error: unknown) => {
             if (sqlState(error) !== '55P03') throw error;
             return undefined;
@@ -66,10 +69,26 @@ async function copy(session: Session, due: Statement): Promise<Closed[]> {
     SELECT k::uuid, e IS NOT NULL, s, l FROM unnest(
       ${texts(seen.map(({ key }) => key))}, ${texts(seen.map(({ eventId }) => eventId))},
       ${texts(seen.map(({ state }) => state))},
-      ${texts(seen.map(({ state, lines }) => (state === 'expired' ? JSON.stringify(lines) : null)))}
+      ${texts(seen.map(linesOf))}
     ) AS closed (k, e, s, l)
     ON CONFLICT (key) DO UPDATE SET was_placed = excluded.was_placed, state = excluded.state, lines = excluded.lines`);
   return holds;
+}
+
+function linesOf({ state, lines }: Closed): string | null {
+  return state === 'expired' ? JSON.stringify(lines) : null;
+}
+
+/** A Citus node that failed between the phases of the copy's commit hides it for a while. */
+async function visible(database: Database, holds: readonly Closed[]): Promise<Closed[]> {
+  const found = await rows<{ key: string; state: string; lines: string | null }>(
+    database,
+    sql`SELECT * FROM acklast.find_closed(${texts(holds.map(({ key }) => key))}::uuid[])`,
+  );
+  const copies = new Map(found.map(({ key, state, lines }) => [key, state + lines]));
+  return holds.filter(
+    (hold) => hold.state === 'unseen' || copies.get(hold.key) === hold.state + linesOf(hold),
+  );
 }
 
 /** A transaction that found no hold under an ID relies on colliding with any that was made since. */

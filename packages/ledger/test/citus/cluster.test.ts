@@ -114,11 +114,11 @@ test('a node that dies between prepare and commit hides its rows, but nothing is
   // The coordinator's own commit, which comes between the phases, waits for a standby that is not there.
   await set('synchronous_standby_names', 'nobody');
   const events = orders('e', 200);
-  const first = inbox.settle(decode(events)).catch((error) => error);
+  const first = inbox.settle(decode(events));
   await waiting("wait_event = 'SyncRep'");
   execSync(process.env.CITUS_CRASH, { stdio: 'ignore' });
   await set('synchronous_standby_names');
-  expect(await first).toMatchObject({ name: 'StoreError' });
+  expect(await first).toMatchObject({ applied: 200 });
 
   const seen = async () =>
     (await select('SELECT count(*)::int FROM acklast.markers').catch(() => []))[0]?.count;

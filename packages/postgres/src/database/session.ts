@@ -117,12 +117,12 @@ export class Session {
   }
 }
 
-/** A commit succeeds with only a warning if its wait for a standby is cancelled, or a Citus node fails. */
+/** A commit whose wait for a synchronous standby is cancelled succeeds, with only a warning. */
 function confirmed<Row>(result: QueryResult<Row>): QueryResult<Row> {
   const notice = result.notices?.at(-1);
   if (!notice) return result;
   throw new StoreError(
-    `the primary has committed, but no standby confirmed it, or not every Citus node: ${notice.message}`,
+    `the primary has committed, but no standby confirmed it, so a failover may undo it: ${notice.message}`,
   );
 }
 
