@@ -1,5 +1,5 @@
 import { importStock, LEDGER_SCHEMA } from '@acklast/ledger/runtime';
-import { databaseOf, migrate } from '@acklast/postgres';
+import { databaseOf, distribute, migrate } from '@acklast/postgres';
 import type pg from 'pg';
 import { DatabaseSetup } from 'pg-transactional-outbox';
 import type { StockLine } from './workloads/load.js';
@@ -36,7 +36,11 @@ const ACKLAST_TABLES = [
   .join();
 
 export const acklastLedger: Ledger = {
-  create: (pool) => migrate(databaseOf(pool), LEDGER_SCHEMA),
+  async create(pool) {
+    await migrate(databaseOf(pool), LEDGER_SCHEMA);
+    const citus = await pool.query("SELECT FROM pg_extension WHERE extname = 'citus'");
+    if (citus.rowCount) await distribute(databaseOf(pool), LEDGER_SCHEMA);
+  },
   async reset(pool, stock) {
     await pool.query(`TRUNCATE ${ACKLAST_TABLES}`);
     await importStock(
@@ -138,14 +142,18 @@ export async function storeIds(
   pool: pg.Pool,
   { markers, history }: Ledger,
   count: number,
+  areOrdered = false,
 ): Promise<void> {
   if (!history) throw new Error('this contender cannot be given old IDs');
+  const row = areOrdered
+    ? history.row.replace('gen_random_uuid()', "lpad(to_hex(n), 36, '0')")
+    : history.row;
   const key = `${markers.split('.').at(-1)}_pkey`;
   await pool.query(`
     SET LOCAL maintenance_work_mem = '2GB';
     ALTER TABLE ${markers} DROP CONSTRAINT ${key};
-    INSERT INTO ${markers} SELECT ${history.row} FROM (SELECT generate_series(1, ${count})) series;
-    ALTER TABLE ${markers} ADD PRIMARY KEY (${history.key}) WITH (fillfactor = 70);
+    INSERT INTO ${markers} SELECT ${row} FROM (SELECT generate_series(1, ${count}) AS n) series;
+    ALTER TABLE ${markers} ADD PRIMARY KEY (${history.key}) WITH (fillfactor = ${areOrdered ? 90 : 70});
     ALTER INDEX ${markers}_pkey RESET (fillfactor)`);
   await pool.query(`VACUUM ANALYZE ${markers}`);
   await pool.query('CHECKPOINT');

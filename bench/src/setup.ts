@@ -169,8 +169,9 @@ export class Setup {
     this.database = await emptyDatabase(defer, this.#entry.serverUrl);
     await this.contender.ledger.create(this.database.pool);
     await this.contender.ledger.reset(this.database.pool, this.workload.stock());
-    const { storedIds } = this.workload;
-    if (storedIds) await storeIds(this.database.pool, this.contender.ledger, storedIds);
+    const { storedIds, hasOrderedIds } = this.workload;
+    if (storedIds)
+      await storeIds(this.database.pool, this.contender.ledger, storedIds, hasOrderedIds);
   }
 
   async #time({ messages }: Load): Promise<Run> {

@@ -6,9 +6,18 @@ import { suiteOf } from './jobs.js';
 import { latency } from './latency.js';
 import { memory } from './memory.js';
 import { outbox } from './outbox.js';
+import { pruning, sizes } from './pruning.js';
 import { queries } from './queries.js';
 import { inTurn, type Suite } from './suite.js';
-import { bigLedgerRate, headline, library, manyIds, orders, workloads } from './throughput.js';
+import {
+  bigLedgerRate,
+  growth,
+  headline,
+  library,
+  manyIds,
+  orders,
+  workloads,
+} from './throughput.js';
 
 /** In the order that `all` runs them: the big ledger's writes would disturb what came after it. */
 export const SUITES: Record<string, Suite> = {
@@ -29,6 +38,9 @@ export const SUITES: Record<string, Suite> = {
   'start-up': (options) => inTurn([workerStart, commandStart].map((job) => suiteOf(job)(options))),
   queries,
   console: consoleCalls,
+  sizes,
   'many-ids': manyIds,
+  growth,
+  pruning,
   'big-ledger': bigLedgerRate,
 };

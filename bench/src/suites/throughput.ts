@@ -5,7 +5,7 @@ import { serverWith } from '../database.js';
 import { DEFAULT_ROUNDS, type Options } from '../options.js';
 import type { Results, Subject } from '../report/results.js';
 import { type Entry, Setup } from '../setup.js';
-import { WORKLOADS, workloadNamed } from '../workloads/index.js';
+import { GROWTH, WORKLOADS, workloadNamed } from '../workloads/index.js';
 import { inTurn, type Plan, type Suite } from './suite.js';
 
 /** What a run costs besides its timed part, as a share of that part: filling and auditing. */
@@ -24,7 +24,11 @@ function select(defaults: Selection, options: Options): Entry[] {
     (options.workload ?? defaults.workloads).flatMap((name) => {
       const workload = workloadNamed(name, options);
       const needsAcklast =
-        workload.bigLedger || workload.outcomes || workload.metrics || workload.tracing;
+        workload.bigLedger ||
+        workload.hasOrderedIds ||
+        workload.outcomes ||
+        workload.metrics ||
+        workload.tracing;
       return contenders
         .filter((contender) => CONTENDERS[contender].supports(broker, workload))
         .filter((contender) => contender === 'acklast' || !needsAcklast)
@@ -114,7 +118,8 @@ export const workloads = heats(
   {
     brokers: ['kafka'],
     workloads: WORKLOADS.filter(
-      (name) => !['hot', 'many-ids', 'big-ledger', 'orders'].includes(name),
+      (name) =>
+        !['hot', 'many-ids', 'big-ledger', 'orders', 'growing'].includes(name) && !(name in GROWTH),
     ),
     contenders: ['acklast'],
   },
@@ -128,6 +133,12 @@ export const manyIds: Suite = ({ size = 600_000, ...options }) =>
     { brokers: ['kafka'], workloads: ['many-ids'], contenders: ['acklast', 'spring-batch'] },
     byWorkload,
   )({ ...options, size });
+
+export const growth = heats(
+  'growth',
+  { brokers: ['kafka'], workloads: Object.keys(GROWTH), contenders: ['acklast'] },
+  byWorkload,
+);
 
 export const orders = heats(
   'orders',

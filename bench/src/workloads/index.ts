@@ -5,6 +5,7 @@ import {
   halfRefused,
   holdsWithConfirms,
   multiLine,
+  orderedId,
   PLENTY,
   reservations,
   SKUS,
@@ -23,6 +24,18 @@ export const uniform: Workload = {
   stock: () => stockOf(SKUS),
   load: (size) => reservations(size),
 };
+
+export const GROWTH: Record<string, Partial<Workload>> = {};
+for (const millions of [1, 10, 50]) {
+  const stored = { storedIds: millions * MILLION, size: 600_000 };
+  GROWTH[`random-${millions}m`] = { ...stored, title: `${millions} million random IDs stored` };
+  GROWTH[`ordered-${millions}m`] = {
+    ...stored,
+    title: `${millions} million time-ordered IDs stored`,
+    hasOrderedIds: true,
+    load: (size) => reservations(size, undefined, orderedId),
+  };
+}
 
 /** How each workload differs from the uniform one. */
 const variations: Record<string, Partial<Workload>> = {
@@ -63,6 +76,8 @@ const variations: Record<string, Partial<Workload>> = {
     storedIds: 30 * MILLION,
     keepsLedger: true,
   },
+  ...GROWTH,
+  growing: { title: 'On a ledger that is kept', keepsLedger: true, size: 600_000 },
   'big-ledger': { title: 'On the big ledger', bigLedger: true, keepsLedger: true },
 };
 

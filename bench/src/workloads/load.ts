@@ -42,6 +42,8 @@ export interface Workload {
   readonly workers?: number;
   /** How many random IDs the ledger has before the first run. */
   readonly storedIds?: number;
+  /** Those IDs, and the load's, rise with time. */
+  readonly hasOrderedIds?: boolean;
   readonly databaseDelayMs?: number;
   readonly outcomes?: boolean;
   readonly metrics?: boolean;

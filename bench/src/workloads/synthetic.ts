@@ -34,11 +34,21 @@ function bareMessage(eventId: string, { sku, units }: StockLine): OutgoingMessag
   return { key: sku, payload: JSON.stringify({ eventId, sku, units }) };
 }
 
-export function reservations(size: number, chooseSku: () => number = anySku): Load {
+/** Shaped as a UUID of version 7, which begins with the milliseconds. */
+export function orderedId(): string {
+  const time = Date.now().toString(16).padStart(12, '0');
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}
+
+export function reservations(
+  size: number,
+  chooseSku: () => number = anySku,
+  newId: () => string = randomUUID,
+): Load {
   const messages: OutgoingMessage[] = [];
   const events: SentEvent[] = [];
   while (messages.length < size) {
-    const [id, line] = [randomUUID(), lineOf(chooseSku())];
+    const [id, line] = [newId(), lineOf(chooseSku())];
     messages.push(bareMessage(id, line));
     events.push({ id, debits: [line] });
   }
