@@ -56,7 +56,9 @@ const GRANT = 'run `acklast migrate` as a role that may, and grant this role the
 export function statementFault(error: unknown): Error {
   const state = sqlState(error);
   if (state === undefined || BUSY.test(state)) return storeError(error);
-  if (state === '23505') return new StaleReadError(rootMessage(error), { cause: error });
+  // Citus passes a shard's collision on without its SQLSTATE.
+  const collides = state === '23505' || (state === 'XX000' && /_pkey_\d/.test(rootMessage(error)));
+  if (collides) return new StaleReadError(rootMessage(error), { cause: error });
   if (CORRUPT.test(state)) return settingsError(error, 'repair or restore the database');
   if (THIS_BATCH.test(state)) return new BatchError(error, { costsTry: false });
   const advice = state === '42501' ? GRANT : `waiting will not mend this (SQLSTATE ${state})`;
