@@ -1,9 +1,5 @@
 import { defineConfig } from 'vitest/config';
 
-for (const name of ['DATABASE_URL', 'CITUS_WORKERS', 'CITUS_CRASH']) {
-  if (!process.env[name]) throw new Error(`set ${name}, as docs/citus.md says`);
-}
-
 export default defineConfig({
   test: {
     include: [

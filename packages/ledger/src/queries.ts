@@ -196,6 +196,10 @@ async function findPrunedHolds(database: Database, holdIds: string[]): Promise<H
   );
   return found.map(({ holdId, state, lines }) => ({
     ...{ holdId, eventId: null, state, placedAt: null, expiresAt: null },
-    lines: (lines ?? []).map(({ sku, location = DEFAULT_LOCATION, units }) => ({ sku, location, units })),
+    lines: (lines ?? []).map(({ sku, location = DEFAULT_LOCATION, units }) => ({
+      sku,
+      location,
+      units,
+    })),
   }));
 }

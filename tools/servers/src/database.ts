@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { exclusively } from './cache.js';
 import { service } from './services.js';
 import { uniqueName } from './support.js';
 
@@ -38,7 +39,10 @@ export async function joinCitus(url: string, nodes = citusWorkers().slice(0, 2))
     const made = await createOn(node, coordinator.pathname.slice(1));
     drops.push(made.drop);
     await execute(made.url, 'CREATE EXTENSION citus');
-    await execute(url, `SELECT citus_add_node(${where(new URL(node))})`);
+    // It also alters the node's roles, which two databases cannot do at once.
+    await exclusively('citus', () =>
+      execute(url, `SELECT citus_add_node(${where(new URL(node))})`),
+    );
   }
   return async () => {
     for (const drop of drops) await drop();

@@ -93,9 +93,11 @@ export class CaseDatabase {
     this.#locker = undefined;
   }
 
-  waitingForLocks(): Promise<number> {
+  /** On Citus, the wait may be on another node. */
+  async waitingForLocks(): Promise<number> {
+    const isCitus = await this.count("pg_extension WHERE extname = 'citus'");
     return this.count(
-      `pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`,
+      `${isCitus ? 'citus' : 'pg'}_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`,
     );
   }
 

@@ -11,6 +11,10 @@ import { prune } from '../../src/prune/prune.js';
 import { LEDGER_SCHEMA } from '../../src/schema.js';
 import { delivery, orders } from '../shop.js';
 
+for (const name of ['DATABASE_URL', 'CITUS_WORKERS', 'CITUS_CRASH']) {
+  if (!process.env[name]) throw new Error(`set ${name}, as docs/citus.md says`);
+}
+
 async function ledger() {
   const { url, drop } = await createDatabase();
   const database = connectDatabase({ url, poolSize: 6 });

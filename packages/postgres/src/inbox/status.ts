@@ -54,7 +54,7 @@ const BLOCKERS = sql`
     (SELECT bool_or(${ALIVE}) FROM acklast.processes p WHERE (p.inbox, blocked_on) = (b.inbox, b.event_id)),
     b.seen_at > ${LATELY}) AS "hasWorker"
   FROM acklast.blockers b JOIN acklast.inboxes i ON i.id = b.inbox
-  WHERE NOT EXISTS (SELECT FROM acklast.markers m WHERE (m.event_id, m.inbox) = (b.event_id, b.inbox))`;
+  WHERE NOT EXISTS (SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]))`;
 
 /** The message that a worker waits or waited on under this ID, if any. */
 export async function findBlocker(
