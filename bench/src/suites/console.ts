@@ -10,10 +10,16 @@ import { type Suite, task } from './suite.js';
 
 const CALLS_A_ROUND = 10;
 
-type Call = [name: string, input: Record<string, string>];
+type Call = [name: string, query: Record<string, string>, body?: object];
 
 const any = (): number => randomInt(REAL_EVENTS);
 const rowOf = (n: number): Record<string, string> => ({ sku: skuOf(n), location: 'default' });
+
+/** As many unreadable messages as the page acts on in one call. */
+function anyPart(): number[] {
+  const first = 1 + any();
+  return Array.from({ length: 100 }, (_, n) => first + n);
+}
 
 /** Each is given the number of a parked conflict. */
 export const CONSOLE_CALLS: Record<string, (id: string) => Call> = {
@@ -37,6 +43,9 @@ export const CONSOLE_CALLS: Record<string, (id: string) => Call> = {
   'parked message': (id) => ['message', { id }],
   "a retry's forecast": (id) => ['forecast', { id, as: 'new' }],
   "a bulk retry's forecast": () => ['selection', { inbox: 'stock', forecast: 'true' }],
+  retry: (id) => ['retry', {}, { ids: [id], as: `again-${id}` }],
+  'a part of a bulk retry': () => ['retry', {}, { ids: anyPart() }],
+  'a part of a bulk discard': () => ['discard', {}, { ids: anyPart() }],
 };
 
 type Ask = <Answer>(call: Call) => Promise<Answer>;
@@ -46,9 +55,13 @@ async function startConsole(databaseUrl: string, defer: Defer): Promise<Ask> {
   const env = { DATABASE_URL: databaseUrl, ACKLAST_CONSOLE_TOKEN: token };
   const server = startCommand(['console', `--port=${port}`], env);
   defer(() => server.stop());
-  const ask: Ask = async ([name, input]) => {
-    const url = `http://127.0.0.1:${port}/api/${name}?${new URLSearchParams(input)}`;
-    const response = await fetch(url, { headers: { authorization: `Bearer ${token}` } });
+  const ask: Ask = async ([name, query, body]) => {
+    const url = `http://127.0.0.1:${port}/api/${name}?${new URLSearchParams(query)}`;
+    const response = await fetch(url, {
+      method: body ? 'POST' : 'GET',
+      body: JSON.stringify(body),
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    });
     const text = await response.text();
     if (!response.ok) throw new Error(`the console answered ${response.status}: ${text}`);
     return JSON.parse(text);
@@ -73,8 +86,8 @@ export const consoleCalls: Suite = ({ ledgerSize, rounds = DEFAULT_ROUNDS }) =>
   task(Object.keys(CONSOLE_CALLS).map(subjectOf), ledgerSize / 100_000, async (results, defer) => {
     const { url } = await crowdedLedger(ledgerSize, defer);
     const ask = await startConsole(url, defer);
-    const { rows } = await ask<{ rows: { id: number }[] }>(['parked', { reason: 'conflict' }]);
     for (let round = 0; round < rounds; round++) {
+      const { rows } = await ask<{ rows: { id: number }[] }>(['parked', { reason: 'conflict' }]);
       for (const [name, callOf] of Object.entries(CONSOLE_CALLS)) {
         const times: number[] = [];
         for (const { id } of rows.slice(0, CALLS_A_ROUND)) {

@@ -35,7 +35,16 @@ function traffic(tick: number): object[] {
     const lines = RESTOCKED.map((sku) => ({ sku, units: 700 }));
     events.push({ eventId: `delivery-${tick}`, type: 'adjust', lines });
   }
-  if (tick % 150 === 20) events.push({ ...pick(orders), units: 12 });
+  if (tick % 150 === 20) {
+    for (const cups of [2, 12]) {
+      const lines = [
+        { sku: 'coffee-beans-1kg', units: 2 },
+        { sku: 'espresso-cup', units: cups },
+        { sku: 'milk-jug', units: 1 },
+      ];
+      events.push({ eventId: `basket-${tick}`, lines });
+    }
+  }
   if (tick % 150 === 95) events.push({ eventId: `typo-${tick}`, sku: pick(SKUS), units: 'two' });
   return events;
 }

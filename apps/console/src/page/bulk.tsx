@@ -7,7 +7,7 @@ import type { Question, Result } from './action.js';
 import { get, post, type Query } from './client.js';
 import { counted, figure, sum } from './text.js';
 
-const AT_ONCE = 200;
+const AT_ONCE = 100;
 const NONE: Result = { tone: 'warning', text: 'No parked message matches any more.' };
 
 const FORESEEN: Readonly<Record<Forecast['outcome'], string>> = {
