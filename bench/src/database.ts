@@ -56,12 +56,12 @@ export async function serverWith(settings: Record<string, string>, defer: Defer)
 /** Settles messages through the product's store, with no broker. */
 export async function settle(pool: pg.Pool, messages: readonly OutgoingMessage[]): Promise<void> {
   const inbox = stockInbox(databaseOf(pool), { timeoutMs: 120_000 });
-  for (let start = 0; start < messages.length; start += BATCH) {
+  for (let start = 0; start < messages.length; ) {
     interrupted.throwIfAborted();
     const deliveries = messages
       .slice(start, start + BATCH)
       .map(({ payload, key }) => ({ payload: Buffer.from(payload ?? ''), key }));
-    await inbox.settle(await inbox.decode(deliveries));
+    start += (await inbox.settle(await inbox.decode(deliveries))).count;
   }
 }
 
