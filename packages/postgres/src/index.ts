@@ -62,6 +62,7 @@ export {
   showParked,
   type Unparked,
   unreadableWith,
+  wasDiscarded,
 } from './inbox/parked.js';
 export { fingerprint } from './inbox/parking.js';
 export { busyKeys, isDrained } from './inbox/pending.js';

@@ -10,7 +10,13 @@ import {
   showEvent,
   showHold,
 } from '@acklast/ledger/runtime';
-import { type Database, type ParkedSummary, parkedIds, unreadableWith } from '@acklast/postgres';
+import {
+  type Database,
+  type ParkedSummary,
+  parkedIds,
+  unreadableWith,
+  wasDiscarded,
+} from '@acklast/postgres';
 import { HttpError } from '../http-error.js';
 import type { Input } from '../input.js';
 import { type Context, PAGE_ROWS } from './context.js';
@@ -36,13 +42,18 @@ interface Named {
   readonly stock: StockRow[];
 }
 
+/** What the parked messages say of a name that nothing has. */
+export interface Traces {
+  readonly wasDiscarded: boolean;
+  /** How many have no ID that can be read, up to a limit. */
+  readonly unreadable: number;
+  readonly isCut: boolean;
+  /** Those of them that have the name in their bytes. */
+  readonly containing: ParkedSummary[];
+}
+
 export interface Found extends Named {
-  /** Only if nothing has the name: the parked messages that have no ID, and those with it in their bytes. */
-  readonly unreadable: {
-    readonly total: number;
-    readonly isCut: boolean;
-    readonly containing: ParkedSummary[];
-  } | null;
+  readonly traces: Traces | null;
 }
 
 const MAX_REFERRING = 100;
@@ -54,11 +65,17 @@ export async function search({ database }: Context, input: Input): Promise<Found
   const exact = input.name('text');
   let found = await named(database, exact);
   if (isEmpty(found) && name !== exact) found = await named(database, name);
-  if (!isEmpty(found)) return { ...found, unreadable: null };
-  const total = (await parkedIds(database, { eventId: null }, MAX_UNREADABLE + 1)).length;
-  const containing = total > 0 ? await unreadableWith(database, name, PAGE_ROWS) : [];
-  const isCut = total > MAX_UNREADABLE;
-  return { ...found, unreadable: { total: Math.min(total, MAX_UNREADABLE), isCut, containing } };
+  return { ...found, traces: isEmpty(found) ? await tracesOf(database, name) : null };
+}
+
+async function tracesOf(database: Database, name: string): Promise<Traces> {
+  const { length } = await parkedIds(database, { eventId: null }, MAX_UNREADABLE + 1);
+  return {
+    wasDiscarded: await wasDiscarded(database, name),
+    unreadable: Math.min(length, MAX_UNREADABLE),
+    isCut: length > MAX_UNREADABLE,
+    containing: length > 0 ? await unreadableWith(database, name, PAGE_ROWS) : [],
+  };
 }
 
 async function named(database: Database, name: string): Promise<Named> {

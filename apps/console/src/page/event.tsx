@@ -1,6 +1,6 @@
 import type { EventStory, LedgerBlocker, LedgerRecord } from '@acklast/ledger/runtime';
 import type { VNode } from 'preact';
-import type { InboxView } from '../api/overview.js';
+
 import { type Actions, type Question, type Result, useActions } from './action.js';
 import { get, post } from './client.js';
 import { Cover } from './cover.js';
@@ -8,15 +8,16 @@ import { Hold, MOVEMENTS } from './hold.js';
 import { PARKED_COLUMNS } from './parked-list.js';
 import { Badge, Facts, Json, Link, Loaded, Table, Time } from './parts.js';
 import { NOT_KEPT } from './text.js';
-import { Unknown } from './unknown.js';
+
 import { useCall } from './use-call.js';
 
 export function EventPane({
   id,
-  inboxes,
+  otherwise,
 }: {
   readonly id: string;
-  readonly inboxes: readonly InboxView[] | undefined;
+  /** What to show if no event has the ID. */
+  readonly otherwise: VNode;
 }): VNode {
   const { start, view } = useActions();
   return (
@@ -27,7 +28,7 @@ export function EventPane({
           story.records.length + story.parked.length + story.blocking.length > 0 ? (
             <Story story={story} start={start} />
           ) : (
-            <Unknown inboxes={inboxes} />
+            otherwise
           )
         }
       </Loaded>
@@ -85,19 +86,19 @@ function Record({ record }: { readonly record: LedgerRecord }): VNode {
   );
 }
 
-const COVERED = 'Stock covers it now, so its worker will apply it.';
+const COVERED = 'Stock covers it now, so a running worker will apply it.';
 const NOT_WAITING: Result = {
   tone: 'warning',
-  text: 'Not refused: no worker waits on it any more, or stock now covers it.',
+  text: 'Not refused: it blocks no more, or stock now covers it.',
 };
 const REFUSAL_RESULTS: Readonly<{ [status: string]: Result }> = {
-  refused: { tone: 'done', text: 'It is recorded as refused, and its worker can go on.' },
+  refused: { tone: 'done', text: 'It is recorded as refused, and blocks no more.' },
   already_settled: { tone: 'warning', text: 'Nothing was changed: it is settled already.' },
   not_blocking: NOT_WAITING,
 };
 
 function Wait({ blocker, start }: Starts & { readonly blocker: LedgerBlocker }): VNode {
-  const { eventId, reason, since, cover } = blocker;
+  const { eventId, reason, since, cover, hasWorker } = blocker;
   return (
     <>
       <Facts
@@ -106,6 +107,7 @@ function Wait({ blocker, start }: Starts & { readonly blocker: LedgerBlocker }):
           Type: cover?.type,
           Reason: reason,
           Since: <Time at={since} />,
+          Worker: !hasWorker && <Badge kind="gone" />,
         }}
       />
       {cover && <Cover of={cover} />}
@@ -113,7 +115,7 @@ function Wait({ blocker, start }: Starts & { readonly blocker: LedgerBlocker }):
         <p class="done">{COVERED}</p>
       ) : (
         <div class="buttons">
-          <p class="hint">Its worker waits until the stock arrives, or the event is refused.</p>
+          <p class="hint">It blocks a worker until the stock arrives, or it is refused.</p>
           <button type="button" class="danger" onClick={() => start(() => refusal(eventId))}>
             Refuse…
           </button>

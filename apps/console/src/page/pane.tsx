@@ -19,7 +19,12 @@ function contentOf(
 ): [kind: string, title: string, body: VNode] | undefined {
   const { search, event, hold, parked, sku, location = 'default' } = route;
   if (search) return ['Search', search, <SearchPane text={search} inboxes={inboxes} />];
-  if (event) return ['Event', event, <EventPane id={event} inboxes={inboxes} />];
+  if (event)
+    return [
+      'Event',
+      event,
+      <EventPane id={event} otherwise={<SearchPane text={event} inboxes={inboxes} />} />,
+    ];
   if (hold) return ['Hold', hold, <HoldPane id={hold} />];
   if (parked) return ['Parked message', `#${parked}`, <MessagePane id={parked} />];
   if (sku) return [`Stock at ${location}`, sku, <StockPane sku={sku} location={location} />];

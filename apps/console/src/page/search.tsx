@@ -50,7 +50,7 @@ export function SearchPane({
     <>
       {view}
       <Loaded call={found}>
-        {({ event, hold, referring, hasMoreReferring, stock, unreadable }) => (
+        {({ event, hold, referring, hasMoreReferring, stock, traces }) => (
           <>
             {event && <h3>The event with this ID</h3>}
             {event && <Story story={event} start={start} />}
@@ -78,9 +78,7 @@ export function SearchPane({
                 <StockPager place="skusPage" label="Pages of matching SKUs" call={skus} />
               </>
             )}
-            {unreadable && (skus.data || skus.error) && (
-              <Unknown inboxes={inboxes} unreadable={unreadable} />
-            )}
+            {traces && (skus.data || skus.error) && <Unknown inboxes={inboxes} traces={traces} />}
           </>
         )}
       </Loaded>

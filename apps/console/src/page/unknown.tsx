@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Found } from '../api/lookup.js';
+import type { Traces } from '../api/lookup.js';
 import type { InboxView } from '../api/overview.js';
 import { PARKED_COLUMNS } from './parked-list.js';
 import { Table } from './parts.js';
@@ -8,16 +8,17 @@ import { counted } from './text.js';
 /** Says where a message that is not on record could still be. */
 export function Unknown({
   inboxes,
-  unreadable,
+  traces: { wasDiscarded, unreadable, isCut, containing },
 }: {
   readonly inboxes: readonly InboxView[] | undefined;
-  readonly unreadable?: Found['unreadable'];
+  readonly traces: Traces;
 }): VNode {
   const doubts = inboxes ? unreadIn(inboxes) : ['It is not known yet whether messages are unread.'];
-  const { total = 0, isCut, containing = [] } = unreadable ?? {};
-  if (total > 0)
+  if (wasDiscarded)
+    doubts.unshift('A parked message with this ID was discarded, or retried under a new ID.');
+  if (unreadable > 0)
     doubts.push(
-      `It could be in ${isCut ? 'more than ' : ''}${counted(total, 'parked message')} whose ID cannot be read.`,
+      `It could be in ${isCut ? 'more than ' : ''}${counted(unreadable, 'parked message')} whose ID cannot be read.`,
     );
   return (
     <div id="unknown">
@@ -29,7 +30,7 @@ export function Unknown({
       ))}
       {doubts.length === 0 && (
         <p class="hint">
-          No message is unread{unreadable && ' or unreadable'}, so it has not arrived.
+          No message is unread or unreadable. A ref is not found once its event is pruned.
         </p>
       )}
       {containing.length > 0 && <h3>Unreadable messages that contain it</h3>}

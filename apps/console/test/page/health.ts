@@ -59,6 +59,7 @@ test('a waiting event shows what is short, and its banner goes with its worker',
   await textOf(page, 'dialog').toContain('500 100 400');
   await kill(shop, worker);
   await textOf(page, '#alarms').toBe('');
+  await textOf(page, '#detail dl').toContain('Worker gone');
   await shop.settle([{ ...order('delivery', 400), type: 'adjust' }]);
   await press(page, 'dialog', 'Refuse for good');
   await textOf(page, '#detail .result').toContain('Not refused');

@@ -87,6 +87,8 @@ test('a wrong key can be ignored, and what cannot be read can be discarded', asy
   await press(page, '#detail', 'Discard…');
   await press(page, 'dialog', 'Discard');
   await textOf(page, '#parked .empty').toBe('No parked messages.');
+  await page.goto(`${shop.url}#event=broken`);
+  await textOf(page, '#unknown').toContain('with this ID was discarded');
 });
 
 test('long lists have totals, start at the newest, and keep their place', async () => {

@@ -176,6 +176,12 @@ export async function findUnparked(database: Database, id: number): Promise<Unpa
   return row;
 }
 
+/** Whether a parked message with this event ID was discarded, or went on under a new ID. */
+export async function wasDiscarded(database: Database, eventId: string): Promise<boolean> {
+  const query = sql`SELECT FROM acklast.rejections WHERE event_id = ${eventId} AND status = 'discarded' LIMIT 1`;
+  return (await rows(database, query)).length > 0;
+}
+
 /** Erases the messages, and returns how many were parked. A replay does not park them again. */
 export function discardParked(database: Database, ids: readonly number[]): Promise<number> {
   return run(database, sql`${discard(ids)} RETURNING ${DURABLE}`);
