@@ -82,23 +82,23 @@ function Ask({
 }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
+  /** Closing gives the focus back. Its own event comes late, and could end the next question. */
+  function close(isYes: boolean): void {
+    dialog.current?.close();
+    answer(isYes);
+  }
   return (
-    <dialog
-      class="card"
-      aria-labelledby="question"
-      ref={dialog}
-      onClose={({ currentTarget }) => answer(currentTarget.returnValue === 'yes')}
-    >
+    <dialog class="card" aria-labelledby="question" ref={dialog} onCancel={() => close(false)}>
       <h2 id="question">{question.title}</h2>
       {question.body}
       <div class="buttons">
-        <button type="button" autofocus onClick={() => dialog.current?.close()}>
+        <button type="button" autofocus onClick={() => close(false)}>
           Cancel
         </button>
         <button
           type="button"
           class={question.isGrave ? 'grave' : 'primary'}
-          onClick={() => dialog.current?.close('yes')}
+          onClick={() => close(true)}
         >
           {question.confirm}
         </button>
