@@ -63,3 +63,11 @@ test('migrate --distribute names what is missing', async () => {
     stderr: expect.stringContaining('has no Citus'),
   });
 });
+
+test.for([
+  ['prune --before 2999-01-01', 'still to come'],
+  ['migrate --concurrently', 'needs --distribute'],
+])('%s is refused', async ([line, why]) => {
+  const { run } = await shop();
+  expect(await run(line)).toMatchObject({ code: 1, stderr: expect.stringContaining(why) });
+});

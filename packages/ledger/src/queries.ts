@@ -172,7 +172,7 @@ export async function findHolds(
 ): Promise<HoldRecord[]> {
   const holds = await rows<HoldRecord>(
     database,
-    sql`SELECT hold_id AS "holdId", nullif(event_id, '') AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
+    sql`SELECT hold_id AS "holdId", event_id AS "eventId", state, placed_at AS "placedAt", expires_at AS "expiresAt",
           coalesce(json_agg(json_build_object('sku', sku, 'location', location, 'units', units))
             FILTER (WHERE sku IS NOT NULL), '[]') AS lines
         FROM acklast.hold_lines WHERE hold_id = ANY (${texts(holdIds)}) GROUP BY 1, 2, 3, 4, 5`,

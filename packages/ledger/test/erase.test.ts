@@ -57,3 +57,32 @@ test('a page that outlived its pruned marker is erased too', async () => {
   await eraseEvent(shop.database, 'e');
   expect(await holders('secret')).toEqual([]);
 });
+
+test('an event that settles during an erase is not left whole and called erased', async () => {
+  await shop.stock({ A: 9 });
+  const racing = {
+    withConnection: (work) =>
+      shop.database.withConnection((connection) =>
+        work({
+          ...connection,
+          async query(text, values) {
+            if (text.includes('"isSettled"')) await shop.settle([secret]);
+            return connection.query(text, values);
+          },
+        }),
+      ),
+  };
+  expect(await eraseEvent(racing, 'e')).toMatchObject({ inboxes: ['stock'] });
+  expect(await holders('secret')).toEqual([]);
+});
+
+test('a prune leaves no text of an event that was waited on', async () => {
+  await shop.stock({ A: 1 });
+  await shop.settle([secret], { onRefusal: 'wait' });
+  await shop.prune();
+  expect(await holders('secret')).toEqual(['blockers']);
+  await shop.stock({ A: 8 }, 'add');
+  await shop.settle([secret]);
+  await shop.prune();
+  expect(await holders('secret')).toEqual([]);
+});

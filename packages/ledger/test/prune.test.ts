@@ -242,3 +242,17 @@ describe('a time before pruned movements', () => {
     ]);
   });
 });
+
+test('a pruned hold that a late event changes is given no event or time of placing', async () => {
+  await shop.stock({ A: 5 });
+  await shop.settle([hold('h')]);
+  await shop.pass(100_000);
+  await shop.settle([]);
+  await shop.prune();
+  await shop.settle([{ eventId: 'late', type: 'confirm', holdId: 'h' }]);
+  const expected = { holdId: 'h', state: 'confirmed', eventId: null, placedAt: null };
+  expect(await findHold(shop.database, 'h')).toMatchObject(expected);
+  const kept = [];
+  await shop.prune({ archive: async (documents) => void kept.push(...documents) });
+  expect(kept.map((line) => JSON.parse(line))).toContainEqual(expect.objectContaining(expected));
+});

@@ -30,9 +30,11 @@ export function migrateCommand(): Command {
       ),
     )
     .option('--concurrently', 'with --distribute: let workers go on while the tables are copied');
-  return withCommonOptions(command).action((flags: MigrateFlags) =>
-    (flags.print ? printSql : run)(flags, flags.ledger ? LEDGER_SCHEMA : ANY_SCHEMA),
-  );
+  return withCommonOptions(command).action((flags: MigrateFlags) => {
+    if (flags.concurrently && !flags.distribute)
+      throw new Error('--concurrently needs --distribute');
+    return (flags.print ? printSql : run)(flags, flags.ledger ? LEDGER_SCHEMA : ANY_SCHEMA);
+  });
 }
 
 async function run(flags: MigrateFlags, schema: Schema): Promise<void> {

@@ -29,9 +29,11 @@ FROM (
   FROM (SELECT id AS page, written_at, jsonb_array_elements(entries::jsonb) AS e FROM acklast.journal) j
 ) j;
 
+-- A pruned hold that a late event has changed has an empty event ID, and no time of placing.
 CREATE VIEW acklast.hold_lines AS
-SELECT hold_id, event_id, CASE WHEN state = 'open' AND deadline <= now() THEN 'expired' ELSE state END AS state,
-       placed_at, deadline AS expires_at, sku COLLATE "C",
+SELECT hold_id, nullif(event_id, '') AS event_id,
+       CASE WHEN state = 'open' AND deadline <= now() THEN 'expired' ELSE state END AS state,
+       CASE WHEN event_id IS DISTINCT FROM '' THEN placed_at END AS placed_at, deadline AS expires_at, sku COLLATE "C",
        CASE WHEN sku IS NOT NULL THEN coalesce(location, 'default') END COLLATE "C" AS location, units
 FROM acklast.holds LEFT JOIN json_to_recordset(lines::json) AS line (sku text, location text, units int8) ON true
 WHERE state <> 'unseen';

@@ -3,6 +3,7 @@ import {
   type Erased,
   eraseMessage,
   inboxId,
+  recoverCommits,
   type Session,
   STEP_TIMEOUT_MS,
   sql,
@@ -12,7 +13,8 @@ import { type JournalEntry, PAGES_PER_BATCH } from '../journal.js';
 import { STOCK } from '../schema.js';
 
 /** Drops one event's detail in every inbox. Its movements stay, without their ref and note. */
-export function eraseEvent(database: Database, eventId: string): Promise<Erased> {
+export async function eraseEvent(database: Database, eventId: string): Promise<Erased> {
+  await recoverCommits(database);
   return transaction(database, { timeoutMs: STEP_TIMEOUT_MS }, async (session) => {
     const erased = await eraseMessage(session, eventId);
     if (erased.inboxes.includes(STOCK)) await eraseRemarks(session, eventId);

@@ -18,7 +18,7 @@ interface Closed {
   readonly key: string;
   /** Changes with every write to its row. */
   readonly written: string;
-  readonly eventId: string | null;
+  readonly wasPlaced: boolean;
   readonly state: string;
   readonly lines: unknown;
 }
@@ -32,7 +32,7 @@ export function pruneHolds(pruning: Pruning): Promise<void> {
     await archive?.(
       holds
         .filter(({ state }) => state !== 'unseen')
-        .map(({ key, written, ...hold }) => JSON.stringify({ record: 'hold', ...hold })),
+        .map(({ key, written, wasPlaced, ...hold }) => JSON.stringify({ record: 'hold', ...hold })),
     );
     const copied = await visible(database, holds);
     let removed: number | undefined;
@@ -60,14 +60,15 @@ export function pruneHolds(pruning: Pruning): Promise<void> {
 /** The lock keeps another prune from writing an older state over this one. */
 async function copy(session: Session, due: Statement): Promise<Closed[]> {
   const holds = await session.rows<Closed>(sql`
-    SELECT hold_id AS "holdId", acklast.hold_key(hold_id) AS key, xmin::text AS written, event_id AS "eventId",
-           state, placed_at AS "placedAt", deadline, lines::json
+    SELECT hold_id AS "holdId", acklast.hold_key(hold_id) AS key, xmin::text AS written, event_id IS NOT NULL AS "wasPlaced",
+           nullif(event_id, '') AS "eventId", state,
+           CASE WHEN event_id IS DISTINCT FROM '' THEN placed_at END AS "placedAt", deadline, lines::json
     FROM acklast.holds WHERE ${due} FOR NO KEY UPDATE SKIP LOCKED`);
   const seen = holds.filter(({ state }) => state !== 'unseen');
   await session.run(sql`
     INSERT INTO acklast.closed_holds (key, was_placed, state, lines)
-    SELECT k::uuid, e IS NOT NULL, s, l FROM unnest(
-      ${texts(seen.map(({ key }) => key))}, ${texts(seen.map(({ eventId }) => eventId))},
+    SELECT k::uuid, e::boolean, s, l FROM unnest(
+      ${texts(seen.map(({ key }) => key))}, ${texts(seen.map(({ wasPlaced }) => String(wasPlaced)))},
       ${texts(seen.map(({ state }) => state))},
       ${texts(seen.map(linesOf))}
     ) AS closed (k, e, s, l)

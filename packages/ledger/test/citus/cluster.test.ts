@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { audit } from '../../src/audit.js';
 import { importStock } from '../../src/import.js';
 import { stockInbox } from '../../src/ledger.js';
+import { eraseEvent } from '../../src/prune/erase.js';
 import { prune } from '../../src/prune/prune.js';
 import { LEDGER_SCHEMA } from '../../src/schema.js';
 import { delivery, orders } from '../shop.js';
@@ -134,3 +135,45 @@ test('a node that dies between prepare and commit hides its rows, but nothing is
   await replay;
   expect(await audit(database)).toMatchObject({ drift: [], applied: 200, movements: 201 });
 });
+
+test.for([audit, (database) => eraseEvent(database, 'e')])(
+  'a role that may not recover a half-finished commit waits for it (%#)',
+  async (command) => {
+    const { url, database, select } = await ledger();
+    await distribute(database, LEDGER_SCHEMA);
+    const { pathname } = new URL(url);
+    const role = pathname.slice(1);
+    const restricted = connectDatabase({
+      url: Object.assign(new URL(url), { username: role, password: role }).href,
+    });
+    const node = new pg.Client(Object.assign(new URL(citusWorkers()[0]), { pathname }).href);
+    await node.connect();
+    await select(`CREATE ROLE ${role} LOGIN PASSWORD '${role}'`);
+    await select(`GRANT USAGE ON SCHEMA acklast TO ${role}`);
+    await select(`GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA acklast TO ${role}`);
+    await node.query(`BEGIN; PREPARE TRANSACTION 'citus_${role}'`);
+    const finish = () => node.query(`COMMIT PREPARED 'citus_${role}'`);
+    let looks = 0;
+    const watched = {
+      withConnection: (work) =>
+        restricted.withConnection((connection) =>
+          work({
+            ...connection,
+            async query(text, values) {
+              if (text.includes('run_command_on_workers') && ++looks === 3) await finish();
+              return connection.query(text, values);
+            },
+          }),
+        ),
+    };
+    try {
+      await command(watched);
+      expect(looks).toBe(3);
+    } finally {
+      if (looks < 3) await finish();
+      await Promise.all([node.end(), restricted.close()]);
+      await select(`DROP OWNED BY ${role}`);
+      await select(`DROP ROLE ${role}`);
+    }
+  },
+);

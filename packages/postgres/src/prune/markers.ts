@@ -1,5 +1,5 @@
 // Drops the detail of messages in any inbox. Each keeps its ID, a digest, its outcome and its time.
-import { DURABLE, type Session, withSession } from '../database/session.js';
+import { DURABLE, run, type Session, withSession } from '../database/session.js';
 import { type Statement, sql, texts } from '../database/sql.js';
 import { discard } from '../inbox/parking.js';
 import { type Pruning, STEP_TIMEOUT_MS, sweep } from './sweep.js';
@@ -7,7 +7,7 @@ import { type Pruning, STEP_TIMEOUT_MS, sweep } from './sweep.js';
 const HAS_DETAIL = sql`(NOT starts_with(substr(content, 1, 1), '#') OR detail IS NOT NULL OR ref IS NOT NULL)`;
 const DIGESTED = sql`content = acklast.digest(event_id, content), detail = NULL, ref = NULL`;
 
-export function pruneMarkers(pruning: Pruning): Promise<void> {
+export async function pruneMarkers(pruning: Pruning): Promise<void> {
   const { database, before, archive } = pruning;
   async function drop(session: Session, due: Statement): Promise<number> {
     const ids = archive && (await archived(session, due, archive));
@@ -16,7 +16,13 @@ export function pruneMarkers(pruning: Pruning): Promise<void> {
       WHERE ${due} AND ${ids ? sql`event_id = ANY (${texts(ids)})` : sql`true`}`);
     return rowCount ?? 0;
   }
-  return sweep(pruning, {
+  // An event that was waited on has a copy here, which otherwise only a running worker removes.
+  await run(
+    database,
+    sql`DELETE FROM acklast.blockers b WHERE EXISTS (
+          SELECT FROM acklast.find_markers(b.inbox, ARRAY[b.event_id]) WHERE settled_at < ${before})`,
+  );
+  await sweep(pruning, {
     table: sql`acklast.markers`,
     due: sql`settled_at < ${before} AND ${HAS_DETAIL}`,
     bytes: sql`octet_length(content) + coalesce(octet_length(detail), 0)`,
@@ -56,8 +62,6 @@ export async function eraseMessage(session: Session, eventId: string): Promise<E
     SELECT json_agg(id)::text AS json, ${DURABLE} FROM acklast.rejections
     WHERE event_id = ${eventId} AND status = 'parked'`);
   const parked = ids ? ((await session.run(discard(ids))).rowCount ?? 0) : 0;
-  await session.run(sql`
-    UPDATE acklast.markers SET ${DIGESTED} WHERE event_id = ${eventId} AND settled_at IS NOT NULL`);
   const found = await session.rows<{
     name: string;
     isSettled: boolean | null;
@@ -66,6 +70,9 @@ export async function eraseMessage(session: Session, eventId: string): Promise<E
     SELECT name, (SELECT settled_at IS NOT NULL FROM acklast.find_markers(i.id, ARRAY[${eventId}::text])) AS "isSettled",
            EXISTS (SELECT FROM acklast.blockers WHERE inbox = i.id AND event_id = ${eventId}) AS blocks
     FROM acklast.inboxes i ORDER BY id`);
+  // After the look, so that one which settles in between is never reported as erased while it is whole.
+  await session.run(sql`
+    UPDATE acklast.markers SET ${DIGESTED} WHERE event_id = ${eventId} AND settled_at IS NOT NULL`);
   const inboxes = found.filter((each) => each.isSettled).map((each) => each.name);
   await session.run(sql`
     DELETE FROM acklast.blockers WHERE event_id = ${eventId}
