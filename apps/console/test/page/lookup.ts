@@ -34,17 +34,21 @@ test("a hold's ID or any of its events gives its state, deadline and whole life"
 
 test('what was pruned or never kept is said to be so', async () => {
   const shop = await openConsole();
-  await shop.settle([hold('cart', 5), order('old'), order('old', 2)]);
+  await shop.settle([
+    hold('sold', 1),
+    { eventId: 'pay', type: 'confirm', holdId: 'sold' },
+    order('old'),
+  ]);
+  await shop.command.ok('prune --before now');
+  await shop.settle([hold('cart', 5), order('old', 2)]);
+  // As the first release left its holds.
   await shop.sql('UPDATE acklast.holds SET life = NULL');
-  await shop.sql(
-    "UPDATE acklast.markers SET content = '#digest', batch = NULL WHERE event_id = 'old'",
-  );
-  await shop.sql('INSERT INTO acklast.horizon SELECT true, now(), min(id) FROM acklast.journal');
-  await shop.sql('DELETE FROM acklast.journal WHERE id = (SELECT page FROM acklast.horizon)');
   const page = await visit(shop.link);
   const notKept = 'details were pruned or not kept.';
   await search(page, 'cart');
   await textOf(page, '.hold').toMatch(new RegExp(`hold-cart .* 0 \\+5 Some ${notKept}$`));
+  await search(page, 'sold');
+  await textOf(page, '.hold').toMatch(new RegExp(`^State confirmed .*Some ${notKept}$`));
   await search(page, 'old');
   await textOf(page, '#detail').toContain(`Content Its ${notKept}`);
   await follow(page, '#parked', '#1');
