@@ -64,10 +64,13 @@ test('migrate --distribute names what is missing', async () => {
   });
 });
 
-test.for([
-  ['prune --before 2999-01-01', 'still to come'],
-  ['migrate --concurrently', 'needs --distribute'],
-])('%s is refused', async ([line, why]) => {
+test('--concurrently alone is refused', async () => {
   const { run } = await shop();
-  expect(await run(line)).toMatchObject({ code: 1, stderr: expect.stringContaining(why) });
+  expect((await run('migrate --concurrently')).stderr).toContain('needs --distribute');
+});
+
+test('a time to come means now, so that later movements can still be exported', async () => {
+  const { ok, json } = await sold();
+  expect(await json('prune --before 2999-01-01')).toMatchObject({ events: 1 });
+  await ok('movements --since now');
 });

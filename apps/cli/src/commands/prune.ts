@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 import { eraseEvent, type Pruned, prune, vacuumPruned } from '@acklast/ledger/runtime';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { moment } from '../input/moment.js';
 import { counted, printResult, withProgress } from '../output/terminal.js';
 import { type CommonFlags, ledgerName, withCommonOptions, writingAny } from './shared.js';
@@ -10,17 +10,10 @@ interface PruneFlags extends CommonFlags {
   readonly archive?: string;
 }
 
-/** A slip in the year must not drop everything. */
-function pastMoment(text: string): Date {
-  const time = moment(text);
-  if (time.getTime() <= Date.now()) return time;
-  throw new InvalidArgumentError('It is still to come. To prune everything, give now.');
-}
-
 export function pruneCommand(): Command {
   const command = new Command('prune')
     .description('Drop the detail of what was settled before a time, and keep every ID')
-    .requiredOption('--before <time>', 'an age such as 90d, or 2027-01-31T09:00 in UTC', pastMoment)
+    .requiredOption('--before <time>', 'an age such as 90d, or 2027-01-31T09:00 in UTC', moment)
     .option('--archive <file>', 'first add what is dropped to this file, as JSON lines');
   return withCommonOptions(command).action(async (flags: PruneFlags) => {
     const file = flags.archive === undefined ? undefined : await openArchive(flags.archive);

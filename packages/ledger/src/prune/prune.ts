@@ -88,8 +88,6 @@ export function vacuumPruned(database: Database): Promise<void> {
   return withSession(
     database,
     async (session) => {
-      const isBusy = (await session.rows(IS_BUSY)).length > 0;
-      await session.run(sql`SELECT set_config('vacuum_cost_delay', ${isBusy ? '2' : '0'}, false)`);
       for (const table of ['journal', 'holds', 'markers']) {
         if (
           await session.json(
@@ -98,7 +96,6 @@ export function vacuumPruned(database: Database): Promise<void> {
         )
           await session.run(new Statement([`VACUUM acklast.${table}`], []));
       }
-      await session.run(sql`RESET vacuum_cost_delay`);
     },
     LONG_TIMEOUT_MS,
   );
