@@ -46,7 +46,6 @@ export class Puller {
   readonly #subscription: Subscription;
   #pull: Pull | undefined;
   #pulls = 0;
-  #endedAt = 0;
   #pinId: string | undefined;
 
   constructor(connection: NatsConnection, consumer: ConsumerInfo) {
@@ -65,9 +64,9 @@ export class Puller {
     return this.#pinId === undefined && isPinned(this.#consumer.config);
   }
 
-  /** For how long no pull has been open, which is when the server cannot say what happens. */
-  get pausedMs(): number {
-    return this.#pull ? 0 : performance.now() - this.#endedAt;
+  /** Whether no pull is open, which is when the server cannot say what happens. */
+  get isPaused(): boolean {
+    return this.#pull === undefined;
   }
 
   /** Resolves with the number of messages that came, once the room is used or the time is up. */
@@ -90,7 +89,6 @@ export class Puller {
         take,
         end: (error) => {
           this.#pull = undefined;
-          this.#endedAt = performance.now();
           if (error) reject(error);
           else resolve(pull.received);
         },

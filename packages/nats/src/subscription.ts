@@ -15,8 +15,6 @@ import { checkLeader } from './stream.js';
 const CHECK_INTERVAL_MS = 2_000;
 const TURN_POLL_MS = 200;
 const CLOSE_TIMEOUT_MS = 4_000;
-/** Less time than it takes to delete a stream, make it again and deliver from it. */
-const TRUSTED_PAUSE_MS = 20;
 
 export interface SubscriptionOptions extends Link {
   readonly stream: StreamInfo;
@@ -64,7 +62,7 @@ export class NatsSubscription implements Subscription<NatsDelivery> {
     signal.throwIfAborted();
     if (newest) await this.#guard(this.#options.bookmark.cover(deliveries, newest));
     // An acknowledgement names only a sequence, which in a stream made again is another message.
-    if (this.#puller.pausedMs > TRUSTED_PAUSE_MS) await this.#guard(this.#readConsumer());
+    if (this.#puller.isPaused) await this.#guard(this.#readConsumer());
     signal.throwIfAborted();
     this.#held.acknowledge(deliveries);
   }
