@@ -87,10 +87,11 @@ async function readTally(pool: pg.Pool, { events, parked }: Ledger, since: strin
   const { rows } = await pool.query<Tally>(
     `SELECT count(*)::int AS events,
             sum(('x' || left(event_id, 7))::bit(28)::int) AS checksum,
-            coalesce(json_agg(event_id) FILTER (WHERE refused), '[]') AS refused,
-            ${parked ? `(SELECT count(*)::int FROM (${parked}) p WHERE at >= $1)` : 0} AS parked
+            coalesce(json_agg(event_id) FILTER (WHERE refused), '[]') AS refused
      FROM (${events}) e WHERE at >= $1`,
     [since],
   );
-  return rows[0] as Tally;
+  // Apart, since Citus may have spread the events.
+  const set = parked && (await pool.query(`SELECT FROM (${parked}) p WHERE at >= $1`, [since]));
+  return { ...(rows[0] as Tally), parked: set ? Number(set.rowCount) : 0 };
 }

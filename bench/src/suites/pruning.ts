@@ -90,6 +90,8 @@ const BEFORE = subjectOf('pruning', 'before', 'acklast', 'Before a prune', 'even
 const DURING = subjectOf('pruning', 'during', 'acklast', 'During a prune', 'events/s');
 const TOOK = subjectOf('pruning', 'took', 'acklast', 'The prune itself', 'ms');
 const FILL = 100_000;
+/** Each adds to the ledger, which by itself lowers the rate. The prune then finishes alone. */
+const MAX_RUNS = 38;
 
 async function pruneBesideWorker(options: Options, results: Results, defer: Defer): Promise<void> {
   const setup = new Setup({ contender: 'acklast', broker: 'kafka', workload: 'growing' }, options);
@@ -115,9 +117,10 @@ async function pruneBesideWorker(options: Options, results: Results, defer: Defe
     took = performance.now() - startedAt;
   });
   ended.catch(() => undefined);
-  while (took === undefined) await round(DURING, () => took === undefined);
+  for (let n = 0; n < MAX_RUNS && took === undefined; n++)
+    await round(DURING, () => took === undefined);
   await ended;
-  results.add(TOOK, took, options.ledgerSize);
+  results.add(TOOK, Number(took), options.ledgerSize);
   const left = `SELECT FROM acklast.events WHERE settled_at < '${before}' AND content IS NOT NULL`;
   expect('the number of events left unpruned', await countOf(pool, left), 0);
 }

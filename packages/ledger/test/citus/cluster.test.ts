@@ -88,9 +88,7 @@ test('every audit beside a worker and a prune is clean', async () => {
 
 test('a node is added and the shards are rebalanced under load', async () => {
   const { url, database, select, underLoad } = await ledger();
-  await select(`ALTER DATABASE ${new URL(url).pathname.slice(1)} SET citus.shard_count = 6`);
-  const fresh = connectDatabase({ url });
-  await distribute(fresh, LEDGER_SCHEMA).finally(() => fresh.close());
+  await distribute(database, LEDGER_SCHEMA);
   await underLoad(async () => {
     onTestFinished(await joinCitus(url, citusWorkers().slice(2)));
     await select("SELECT rebalance_table_shards(rebalance_strategy => 'by_shard_count')");

@@ -20,6 +20,11 @@ function isSpread(session: Session, table: string): Promise<boolean> {
   )::text AS json`);
 }
 
+/** A batch takes a connection and a prepared transaction for each shard, so Citus's 32 would halve the rate. */
+const SHARDS = sql`(SELECT CASE WHEN source <> 'default' THEN setting::int
+    ELSE 4 * (SELECT greatest(count(*), 2) FROM citus_get_active_worker_nodes())::int END
+  FROM pg_settings WHERE name = 'citus.shard_count')`;
+
 interface DistributeOptions {
   readonly concurrently?: boolean | undefined;
   readonly onTable?: (table: string) => void;
@@ -64,7 +69,9 @@ export function distribute(
         const create = concurrently
           ? sql`create_distributed_table_concurrently`
           : sql`create_distributed_table`;
-        await session.run(sql`SELECT ${create}(${name}, ${column}, colocate_with => 'none')::text`);
+        await session.run(
+          sql`SELECT ${create}(${name}, ${column}, colocate_with => 'none', shard_count => ${SHARDS})::text`,
+        );
         spread.push(table);
       }
       await session.run(sql`SELECT truncate_local_data_after_distributing_table(${name})::text`);
