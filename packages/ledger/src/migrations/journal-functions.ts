@@ -4,9 +4,9 @@ import { BY_KEY } from '@acklast/postgres';
 export const JOURNAL_FUNCTIONS = `
 CREATE FUNCTION acklast.add_pages(ids int8[], pages text[]) RETURNS int8 ${BY_KEY}
 AS $body$ DECLARE added int8; BEGIN
-  INSERT INTO acklast.journal (id, written_at, entries)
-  SELECT i, statement_timestamp(), p FROM (SELECT unnest(ids) i, unnest(pages) p) fresh;
-  GET DIAGNOSTICS added = ROW_COUNT;
+  WITH written AS (INSERT INTO acklast.journal (id, written_at, entries)
+  SELECT i, statement_timestamp(), p FROM (SELECT unnest(ids) i, unnest(pages) p) fresh RETURNING id)
+  SELECT count(*) INTO added FROM written;
   RETURN added;
 END $body$;
 

@@ -99,6 +99,19 @@ test('a node is added and the shards are rebalanced under load', async () => {
   expect((await audit(database)).clean).toBe(true);
 });
 
+test('a lone marker on a shard that was first read is committed in two phases', async () => {
+  const { url, database } = await ledger();
+  await distribute(database, LEDGER_SCHEMA);
+  const client = new pg.Client(url);
+  const sent = [];
+  await client.on('notice', ({ message }) => sent.push(message)).connect();
+  await client.query(`SET citus.log_remote_commands = on; BEGIN;
+    SELECT acklast.find_markers(1::int2, '{e}');
+    SELECT acklast.add_markers(1::int2, 1, '{e}', '{1}', '{}', '{}', '{}', '{}'); COMMIT`);
+  await client.end();
+  expect(sent.filter((text) => text.includes('PREPARE TRANSACTION'))).toHaveLength(1);
+});
+
 test('a node that dies between prepare and commit hides its rows, but nothing is done twice', async () => {
   const { database, inbox, decode, select } = await ledger();
   await distribute(database, LEDGER_SCHEMA);
@@ -118,9 +131,12 @@ test('a node that dies between prepare and commit hides its rows, but nothing is
   await set('synchronous_standby_names', 'nobody');
   const events = orders('e', 200);
   const first = inbox.settle(decode(events));
-  await waiting("wait_event = 'SyncRep'");
+  await waiting("wait_event = 'SyncRep' AND query = 'COMMIT'");
+  const prepared = await select(`SELECT result::int > 0 AS has
+    FROM run_command_on_workers('SELECT count(*) FROM pg_prepared_xacts WHERE database = current_database()')`);
   execSync(process.env.CITUS_CRASH, { stdio: 'ignore' });
   await set('synchronous_standby_names');
+  expect(prepared).toEqual([{ has: true }, { has: true }]);
   expect(await first).toMatchObject({ applied: 200 });
 
   const seen = async () =>

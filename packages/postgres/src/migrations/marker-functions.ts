@@ -20,14 +20,15 @@ AS $body$ BEGIN
 END $body$;
 
 -- unnest pads an empty array with nulls. Citus commits an INSERT ... SELECT in two phases, even on one node.
+-- Without RETURNING it would COPY, and leave unprepared a node whose shards the transaction had first read.
 CREATE FUNCTION acklast.add_markers(box int2, number int8, ids text[], contents text[],
   reasons text[], details text[], refs text[], unsettled text[]) RETURNS int8 ${BY_KEY}
 AS $body$ DECLARE added int8; BEGIN
-  INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail, ref)
+  WITH written AS (INSERT INTO acklast.markers (settled_at, batch, inbox, event_id, content, reason, detail, ref)
   SELECT CASE WHEN u IS NULL THEN statement_timestamp() END, number, box, i, c, r, d, f
   FROM (SELECT unnest(ids) i, unnest(contents) c, unnest(reasons) r, unnest(details) d, unnest(refs) f,
-               unnest(unsettled) u) fresh;
-  GET DIAGNOSTICS added = ROW_COUNT;
+               unnest(unsettled) u) fresh RETURNING inbox)
+  SELECT count(*) INTO added FROM written;
   RETURN added;
 END $body$;
 
