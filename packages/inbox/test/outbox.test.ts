@@ -268,9 +268,11 @@ test('a value that encode keeps rejecting holds up its own key alone, and shows 
 
 test('a relay keeps its lease while it sends, however often another destination fails', async () => {
   const { open, opened } = gate();
+  const tried = gate();
   let locker: pg.Client | undefined;
   const { outbox, name, commit, observed, begin, select, values } = await outboxOn(
     async ({ to }) => {
+      tried.open();
       if (to) throw await opened.then(() => new Error('no such queue'));
       // Its removal will wait, so a relay that took over now would send it again.
       locker = await begin();
@@ -285,6 +287,8 @@ test('a relay keeps its lease while it sends, however often another destination 
       'BEGIN INSERT INTO ${name}_releases DEFAULT VALUES; RETURN NULL; END';
     CREATE TRIGGER ${name} AFTER DELETE ON acklast.relays FOR EACH ROW EXECUTE FUNCTION ${name}()`);
   void outbox.run();
+  // So that the two are on different pages.
+  await tried.opened;
   await commit([1]);
   await waitFor(() => values().length === 1);
   open();
