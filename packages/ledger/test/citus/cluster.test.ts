@@ -112,6 +112,17 @@ test('a lone marker on a shard that was first read is committed in two phases', 
   expect(sent.filter((text) => text.includes('PREPARE TRANSACTION'))).toHaveLength(1);
 });
 
+test("a batch's markers do not wait for those of another open batch", async () => {
+  const { url, database, inbox, decode } = await ledger();
+  await distribute(database, LEDGER_SCHEMA);
+  const other = new pg.Client(url);
+  await other.connect();
+  onTestFinished(() => other.end());
+  await other.query(`BEGIN; SELECT acklast.add_markers(1::int2, 1, array_agg(n::text), array_agg(n::text),
+    '{}', '{}', '{}', '{}') FROM generate_series(1, 200) n`);
+  expect(await inbox.settle(decode(orders('e', 200)))).toMatchObject({ applied: 200 });
+});
+
 test('a node that dies between prepare and commit hides its rows, but nothing is done twice', async () => {
   const { database, inbox, decode, select } = await ledger();
   await distribute(database, LEDGER_SCHEMA);

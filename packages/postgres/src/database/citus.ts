@@ -25,6 +25,14 @@ const SHARDS = sql`(SELECT CASE WHEN source <> 'default' THEN setting::int
     ELSE 4 * (SELECT greatest(count(*), 2) FROM citus_get_active_worker_nodes())::int END
   FROM pg_settings WHERE name = 'citus.shard_count')`;
 
+/** Citus would make writers to several shards take turns, and a batch that begins early would block the one before. */
+const LET_WRITERS_OVERLAP = sql`DO $$ DECLARE writer regprocedure; BEGIN
+  FOREACH writer IN ARRAY array_remove(ARRAY[to_regproc('acklast.add_markers'), to_regproc('acklast.remove_markers'),
+      to_regproc('acklast.add_pages')]::oid[], NULL) LOOP
+    EXECUTE format('ALTER FUNCTION %s SET citus.enable_deadlock_prevention = off', writer);
+  END LOOP;
+END $$`;
+
 interface DistributeOptions {
   readonly concurrently?: boolean | undefined;
   readonly onTable?: (table: string) => void;
@@ -59,6 +67,7 @@ export function distribute(
         'this database has no Citus; run CREATE EXTENSION citus on each node, and add the nodes first',
       );
     }
+    await session.run(LET_WRITERS_OVERLAP);
     const spread: string[] = [];
     for (const [table, column] of schema.flatMap((part) => Object.entries(part.spreadBy))) {
       const name = sql`to_regclass('acklast.' || ${table})`;
