@@ -42,7 +42,8 @@ test('a worker that stops with 20,000 in hand leaves them all, in order, to a st
   await active.subscription.close();
 
   expect(textsOf(await standby.take(20_000))).toEqual(numbers(20_000));
-  await expect.poll(ready, { timeout: 30_000 }).toBe(10_000);
+  // Until its first acknowledgement, a worker may hold one more than its prefetch.
+  await expect.poll(ready, { timeout: 30_000 }).toBeOneOf([9999, 10_000]);
 });
 
 test('a queue with a limit of -1 is refused, even with trust, and loses nothing', async () => {
