@@ -1,3 +1,4 @@
+import { isDigest } from '@acklast/core';
 import type { Foreseen } from '@acklast/core/stock';
 import {
   type Blocker,
@@ -76,7 +77,7 @@ export async function eventsWithRef(
   );
   return found.map(({ content, ...event }) => ({
     ...event,
-    type: content.startsWith('{') ? (JSON.parse(content).type ?? 'reserve') : null,
+    type: isDigest(content) ? null : (JSON.parse(content).type ?? 'reserve'),
   }));
 }
 

@@ -1,3 +1,4 @@
+import { isDigest } from '@acklast/core';
 import type { MovementKind } from '@acklast/core/stock';
 import { type Database, inboxId, rows, sql, texts } from '@acklast/postgres';
 import { type EventMovement, movementsOf } from './movements.js';
@@ -76,10 +77,10 @@ function stepOf(
   movements: EventMovement[],
 ): HoldStep {
   const own = marker?.batch === batch && batch !== null ? marker : undefined;
-  const isReadable = own?.content.startsWith('{');
   return {
     eventId,
-    kind: movements[0]?.kind ?? (own && isReadable ? JSON.parse(own.content).type : null),
+    kind:
+      movements[0]?.kind ?? (own && !isDigest(own.content) ? JSON.parse(own.content).type : null),
     at: movements[0]?.at ?? own?.at ?? null,
     reason: own?.reason ?? null,
     movements,

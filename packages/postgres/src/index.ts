@@ -32,7 +32,7 @@ export {
   transaction,
   withSession,
 } from './database/session.js';
-export { integers, Statement, sql, storable, texts } from './database/sql.js';
+export { integers, interval, Statement, sql, storable, texts } from './database/sql.js';
 export { called, type Write } from './database/writes.js';
 export { type ActivityPoint, activity } from './inbox/activity.js';
 export { Attempts } from './inbox/attempts.js';

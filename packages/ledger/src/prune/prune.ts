@@ -4,6 +4,7 @@ import {
   systemClock as clock,
   type Database,
   DURABLE,
+  interval,
   KEEP_DESTINATION,
   LONG_TIMEOUT_MS,
   type Pruning,
@@ -77,7 +78,7 @@ async function moveHorizon(
     database,
     sql`INSERT INTO acklast.horizon AS old (before) VALUES (${before})
         ON CONFLICT (one) DO UPDATE SET before = excluded.before
-        WHERE old.before < excluded.before - ${leastMs}::float8 * interval '1 millisecond'
+        WHERE old.before < excluded.before - ${interval(leastMs)}
         RETURNING ${DURABLE}, ${KEEP_DESTINATION}`,
   );
   return moved > 0;
