@@ -279,6 +279,14 @@ test('receive keeps every bit of a key, a header and a message ID', async () => 
   }
 });
 
+test('receive reads headers from a Map or a Request, and takes null for no header', async () => {
+  const { inbox } = await setUp();
+  const made = inbox({ handle: (_, tx) => tx.meta.headers });
+  const forms = [new Headers({ A: '1' }), new Map([['a', '1']]), { a: '1', b: null }];
+  for (const [id, headers] of forms.entries())
+    expect((await made.receive({ id: `m${id}` }, { headers })).value).toEqual({ a: '1' });
+});
+
 test('receive tells IDs apart in whatever form their bytes come', async () => {
   const t = await setUp();
   const inbox = t.inbox({ id: (_, { messageId }) => messageId });

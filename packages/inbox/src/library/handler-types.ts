@@ -54,11 +54,14 @@ export interface RefusalOptions<Published = unknown> extends PublishOptions {
 
 export type MessageId = string | number | bigint;
 
+type Header = string | Uint8Array | readonly string[] | null | undefined;
+
 /** The message's metadata, which hooks and handlers get in `meta`. Bytes become text. */
 export interface ReceiveOptions {
   readonly key?: string | Uint8Array | undefined;
   readonly headers?:
-    | Readonly<Record<string, string | Uint8Array | readonly string[] | undefined>>
+    | Readonly<Record<string, Header>>
+    | Iterable<readonly [string, Header]>
     | undefined;
   readonly messageId?: string | Uint8Array | undefined;
 }

@@ -40,6 +40,11 @@ function textOf(value: unknown): string {
   return exactText(types.isAnyArrayBuffer(value) ? new Uint8Array(value) : String(value));
 }
 
+/** A Map, or the Headers of a fetch Request, has no properties of its own to read. */
+function headersIn({ headers }: ReceiveOptions): (readonly [string, unknown])[] {
+  return headers && Symbol.iterator in headers ? [...headers] : Object.entries(headers ?? {});
+}
+
 export function deliveryFrom(method: string, message: unknown, given: ReceiveOptions): Delivery {
   refuseUnknownOptions(method, given, ['key', 'headers', 'messageId']);
   const [key, messageId] = (['key', 'messageId'] as const).map((name) => {
@@ -51,7 +56,7 @@ export function deliveryFrom(method: string, message: unknown, given: ReceiveOpt
       throw new SettingsError(`${method}: ${name} must be text or bytes, and not an object`);
     return text;
   });
-  const sent = Object.entries(given.headers ?? {}).filter(([, value]) => value !== undefined);
+  const sent = headersIn(given).filter(([, value]) => value !== undefined && value !== null);
   const headers = Object.fromEntries(sent.map(([name, value]) => [name, textOf(value)]));
   return {
     payload: payloadOf(message),
