@@ -179,6 +179,21 @@ test('encode is tried again after a passing failure, and parks what it cannot en
   expect(await parked()).toMatchObject([{ detail: 'no such field' }]);
 });
 
+test('a message that encode has parked gets all its tries again when it is retried', async () => {
+  let failures = 5;
+  const { outbox, commit, values, parked, database } = await outboxOn(undefined, {
+    encode(value) {
+      if (failures-- > 0) throw new Error('no schema yet');
+      return Buffer.from(value);
+    },
+  });
+  await commit(['late']);
+  await outbox.run({ untilIdle: true });
+  await retryParked(database, [Number((await parked())[0].id)]);
+  await outbox.run({ untilIdle: true });
+  expect(values().map(String)).toEqual(['late']);
+});
+
 test('a commit wakes a relay that cannot poll, also after its listener was cut off', async () => {
   const { outbox, pool, commit, values, select } = await outboxOn();
   pool.on('connect', (client) => {

@@ -75,7 +75,11 @@ function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher
       try {
         originals.set(await encoded(message), message);
       } catch (error) {
-        if (error instanceof UnsendableError) throw new UnsendableError(error, messages);
+        if (error instanceof UnsendableError) {
+          // Alone it is parked, and an operator's retry gets new tries.
+          if (messages.length === 1) throws.delete(message.id);
+          throw new UnsendableError(error, messages);
+        }
         failures.push(error);
         failingMs += performance.now() - startedAt;
         held.push(message);
@@ -90,7 +94,7 @@ function encoding(publisher: Publisher, encode: Encode, route: Route): Publisher
       });
     }
     if (held.length > 0) throw new PartlyConfirmedError(failures[0], held, { confined: !isDown() });
-    // Parked messages never come back, so their counts would otherwise pile up.
+    // The counts of messages that were sent in the end would otherwise pile up.
     if (throws.size > 10_000) throws.clear();
   }
 
