@@ -92,6 +92,7 @@ export class Handler {
     const { mischief } = sent;
     const passes = mischief === 'fails at first' || mischief === 'postpones';
     if (!mischief || (passes && sent.times-- <= 0)) return undefined;
+    if (mischief === 'lacks the type' && !(this.#worker.isOld && faults.isStormy)) return undefined;
     faults.count(`handler ${mischief}`);
     switch (mischief) {
       case 'is slow':

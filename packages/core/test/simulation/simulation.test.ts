@@ -25,6 +25,7 @@ test('every promise holds through every kind of fault', async () => {
     'handler fails at first',
     'handler is slow',
     'handler kills its process',
+    'handler lacks the type',
     'handler parks',
     'handler postpones',
     'handler refuses',

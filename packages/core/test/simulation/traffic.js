@@ -3,7 +3,14 @@
 
 /** What the handler does about a message, if not apply it. A caller tries again without limit. */
 const PASSING_MISCHIEF = ['is slow', 'fails at first', 'fails at first', 'refuses', 'postpones'];
-const MISCHIEF = [...PASSING_MISCHIEF, 'fails', 'fails', 'parks', 'cuts its connection'];
+const MISCHIEF = [
+  ...PASSING_MISCHIEF,
+  'fails',
+  'fails',
+  'parks',
+  'cuts its connection',
+  'lacks the type',
+];
 
 /** Slow ones are still running when a cancel comes. */
 const JOB_MISCHIEF = [...MISCHIEF, 'is slow', 'is slow', 'is slow'];

@@ -29,6 +29,8 @@ const STORING_HANDLER = { handle: async (messages) => ({ results: messages.map((
 
 export class Worker {
   stopping = new AbortController();
+  /** Whether it is of the deploy before the one that added a type. The rollout ends with the storm. */
+  isOld;
   #world;
   #callers;
   /** Each tells a caller that the process has gone without an answer. */
@@ -42,6 +44,7 @@ export class Worker {
 
   constructor(world) {
     this.#world = world;
+    this.isOld = world.random.chance(0.5);
     this.clock = new ProcessClock(world);
     this.#run().then(
       () => this.exit(),

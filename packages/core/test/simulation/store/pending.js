@@ -1,9 +1,11 @@
 // Stored messages inside a batch's transaction, as in packages/postgres/src/inbox/pending.ts.
-import { StaleReadError } from '@acklast/core';
+import { StaleReadError, StoreError } from '@acklast/core';
 import { asHold, KeyQueues } from './key-queues.js';
 import { UNLEASED } from './leases.js';
 import { settleMarker } from './markers.js';
 import { fingerprint } from './parking.js';
+
+const LOCK_ROUNDS = 40;
 
 export const holdsKey = (result) => result.kind === 'parked' && result.orderKey !== undefined;
 
@@ -73,7 +75,14 @@ export class Pending {
 
   async #endLease({ id, lease }, result) {
     const session = this.#session;
-    if (this.holds(lease)) await session.lock('pending', lease.position);
+    const { database, time } = this.#world;
+    // It polls, and so is in no lock's queue for a deadlock check to find.
+    const name = `pending ${lease.position}`;
+    for (let round = 1; this.holds(lease) && !database.locks.tryTake(session, name); round++) {
+      if (round === LOCK_ROUNDS) throw new StoreError('a stored message is being cancelled');
+      await time.sleep(5);
+      session.checkOpen();
+    }
     if (!this.holds(lease)) throw new StaleReadError('a message was cancelled or taken over');
     const row = session.get('pending', lease.position);
     session.put('pending', lease.position, row && this.#rowAfter(row, result));
