@@ -12,7 +12,7 @@ const clock = {
 };
 
 /** An ID's first letter is its order key. `check` can fail a transaction, or say how many it commits. */
-async function run(ids, { lanes = 3, messages = 60, check = () => {} } = {}) {
+async function run(ids, { lanes = 3, messages = 60, ms = undefined, check = () => {} } = {}) {
   const seen = { committed: [], mostAtOnce: 0 };
   let atOnce = 0;
   async function settle(entries, attempt) {
@@ -31,7 +31,7 @@ async function run(ids, { lanes = 3, messages = 60, check = () => {} } = {}) {
     weight: 1,
     delivery: {},
   }));
-  await settleAll({ limits: { messages, bytes: 100, weight: 100 }, lanes, settle }, entries, {
+  await settleAll({ limits: { messages, bytes: 100, weight: 100, ms }, lanes, settle }, entries, {
     clock,
     observe() {},
   });
@@ -46,6 +46,13 @@ test('the keys are shared out among the lanes, each with a batch', async () => {
 
 test('one lane keeps the order of arrival', async () => {
   expect((await run(IDS, { lanes: 1 })).committed).toEqual([IDS.join('+')]);
+});
+
+test('as a backlog runs out, no lane takes all that is left', async () => {
+  const ids = Array.from({ length: 300 }, (_, n) => `${String.fromCodePoint(256 + n)}1`);
+  const { committed } = await run(ids, { lanes: 4, ms: 100 });
+  const sizes = committed.map((batch) => batch.split('+').length);
+  expect(sizes.slice(4)).toEqual([30, 15, 8, 7]);
 });
 
 test('a slow key holds up no other, and is in one transaction at a time', async () => {

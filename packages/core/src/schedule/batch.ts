@@ -53,7 +53,7 @@ export function freeAmong<V>(
   const groupOf = (entry: Entry): string | Entry => entry.orderKey ?? entry;
   const freeGroups = (): number =>
     new Set(waiting.filter(({ orderKey }) => !held.has(orderKey)).map(groupOf)).size;
-  const share = freeLanes > 1 ? Math.ceil(freeGroups() / freeLanes) : Infinity;
+  const share = freeLanes > 1 && most > 1 ? Math.ceil(freeGroups() / freeLanes) : Infinity;
   const groups = new Set<string | Entry>();
   const passed = new Set<string | undefined>();
   const free: Entry<V>[] = [];

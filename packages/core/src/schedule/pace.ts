@@ -4,7 +4,7 @@ import type { BatchLimits, BatchResult } from '../commit/store.js';
 const CALM_GROWTH = 1.04;
 /** Growth is slower under contention, since a larger batch on a busy row delays every lane. */
 const CONTENDED_GROWTH = 1.008;
-const LEAST_CALM = 0.25;
+const LEAST_CALM = 0.1;
 
 /** How many entries to offer a transaction, from how the last ones went. */
 export class Pace {
@@ -37,6 +37,10 @@ export class Pace {
     const growth = this.isContended ? CONTENDED_GROWTH : CALM_GROWTH;
     this.#calm = Math.min(this.#calm * growth, Math.max(messages, 2));
     if (blocked || (count <= 1 && durationMs > ms)) this.#fits = 1;
-    else this.#fits = Math.min(count < offered ? count * 2 || 1 : this.#fits * 4, messages);
+    else
+      this.#fits = Math.min(
+        count < offered ? Math.ceil(count * 1.25) + 1 : this.#fits * 4,
+        messages,
+      );
   }
 }

@@ -41,6 +41,9 @@ export interface SchedulerOptions<V> extends Omit<Loop, 'stop'> {
 
 /** After this many lost races in a row, the cause cannot be a race between workers. */
 const MAX_LOST_RACES = 20;
+const HANDOVER_MS = 1;
+/** A smaller batch would spend too much of its time on opening and committing. */
+const LEAST_SHARE = 8;
 
 /**
  * Every message is committed through a Scheduler. It runs entries in batches, in up to `lanes`
@@ -80,7 +83,9 @@ export class Scheduler<V> {
     const { size } = this.#pace;
     const queued = this.#unnoted.length + this.#waiting.length;
     if (size === 1) return Math.max(this.#lanes - this.#running - queued, 0);
-    return queued * 2 > this.#lanes * size ? 0 : this.#lanes * size - queued;
+    // A batch that is limited in time is small, so two for each lane hold no other worker up.
+    const wanted = this.#lanes * size * (this.#inbox.limits.ms === undefined ? 1 : 2);
+    return queued * 2 > wanted ? 0 : wanted - queued;
   }
 
   add(entries: readonly Entry<V>[]): void {
@@ -132,7 +137,7 @@ export class Scheduler<V> {
     }
     const waiting = this.#waiting;
     const lanes = this.#lanes;
-    const { size } = this.#pace;
+    const size = Math.min(this.#pace.size, this.#share());
     while (!this.#closed.signal.aborted && this.#running < lanes && waiting.length > 0) {
       const holdsKeys = lanes > 1 || 'caller' in (waiting[0] as Entry);
       const free = holdsKeys
@@ -143,10 +148,17 @@ export class Scheduler<V> {
       remove(waiting, batch);
       void this.#runLane(batch, holdsKeys ? batch : []);
     }
-    const runsLow = this.#running < lanes || waiting.length < lanes * size;
+    const runsLow = this.#running < lanes || waiting.length < lanes * this.#pace.size;
     if (runsLow && this.#unnoted.length > 0 && !this.#isNoting && !this.#closed.signal.aborted)
       void this.#note(this.#inbox.crashes as CrashNote);
   };
+
+  /** Batches shrink as a backlog runs out, so that no lane is left with much when others are idle. */
+  #share(): number {
+    if (this.#inbox.limits.ms === undefined) return Infinity;
+    const queued = this.#unnoted.length + this.#waiting.length;
+    return Math.max(Math.ceil((2 * queued) / this.#lanes), LEAST_SHARE);
+  }
 
   async #note(crashes: CrashNote): Promise<void> {
     this.#isNoting = true;
@@ -210,6 +222,8 @@ export class Scheduler<V> {
     const startedAt = clock.now();
     const batch = await this.#inbox.settle(entries, attempt);
     const durationMs = clock.now() - startedAt;
+    // This commit has passed a busy row to another lane, which must not wait for the work below.
+    if (attempt.isContended && this.#running > 1) await clock.sleep(HANDOVER_MS);
     const { count, blocked } = batch;
     const [settled, rest] = [entries.slice(0, count), entries.slice(count)];
     this.#lostRaces = 0;

@@ -97,6 +97,7 @@ export function jsonString(text: string): string {
 /** JSON with sorted keys and no white space. Throws a RangeError past 200 levels of nesting. */
 export function canonicalJson(value: unknown, depth = 0): string {
   if (depth > MAX_DEPTH) throw new RangeError(`nested more than ${MAX_DEPTH} levels deep`);
+  if (typeof value === 'string') return jsonString(value);
   if (typeof value === 'bigint') return value.toString();
   if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';
   const inner = (item: unknown): string => canonicalJson(item, depth + 1);
@@ -104,9 +105,10 @@ export function canonicalJson(value: unknown, depth = 0): string {
   if (Array.isArray(value)) return `[${value.map(inner).join(',')}]`;
   // JSON.stringify would make every Map and Set equal, and so hide a conflict.
   if (value instanceof Map || value instanceof Set) return inner([...value].map(inner).sort());
-  const fields = Object.entries(value)
-    .filter(([, item]) => item !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([name, item]) => `${JSON.stringify(name)}:${inner(item)}`);
-  return `{${fields.join(',')}}`;
+  let fields = '';
+  for (const name of Object.keys(value).sort()) {
+    const item = (value as Container)[name];
+    if (item !== undefined) fields += `${fields && ','}${jsonString(name)}:${inner(item)}`;
+  }
+  return `{${fields}}`;
 }
