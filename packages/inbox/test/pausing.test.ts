@@ -146,10 +146,16 @@ test('jobs can be enqueued and cancelled, and they and retries wait without usin
   const inbox = t.inbox();
   for (const id of ['kept', 'cancelled'])
     await t.committed((client) => inbox.enqueue(client, { id }));
+  const [{ position }] = await t.pending();
+  const versionOfKept = () =>
+    t.select('SELECT xmin::text FROM acklast.pending WHERE position = $1', [position]);
+  const enqueued = await versionOfKept();
   const running = inbox.run({ untilIdle: true });
   await waitFor(() => t.seen('paused').length > 0);
   expect(await t.committed((client) => inbox.cancel(client, 'cancelled'))).toBe(true);
-  expect(await t.pending()).toMatchObject([{ event_id: 'kept', holder: null, tries: 0 }]);
+  expect(await t.pending()).toMatchObject([{ event_id: 'kept', tries: 0 }]);
+  // Even a lease that was given back would have left a new version of the row.
+  expect(await versionOfKept()).toEqual(enqueued);
   expect(await t.effects()).toEqual([]);
   await t.resume();
   await running;

@@ -31,13 +31,20 @@ pool.on('connect', (client) => {
   const query = client.query.bind(client);
   // Other transactions commit too, but only a batch draws a number.
   let isBatch = false;
-  client.query = (text, ...rest) => {
+  client.query = (config, ...rest) => {
+    const text = config.text ?? config;
     const endsBatch = isBatch && text === 'COMMIT';
-    isBatch = text !== 'COMMIT' && (isBatch || /nextval\('acklast.batches/.test(text.text ?? text));
-    if (!endsBatch || ++commits !== commit) return query(text, ...rest);
-    at('before commit');
-    return query(text, ...rest).finally(() => at('after commit'));
+    isBatch = text !== 'COMMIT' && (isBatch || /nextval\('acklast.batches/.test(text));
+    if (!endsBatch || ++commits !== commit) return query(config, ...rest);
+    cutCommit(config).then((result) => config.callback(null, result), config.callback);
   };
+
+  /** Sends the last writes apart from their COMMIT, as a slonik pool does, to cut between them. */
+  async function cutCommit({ commands }) {
+    for (const { text, values } of commands) await query(text, values);
+    at('before commit');
+    return query('COMMIT').finally(() => at('after commit'));
+  }
 });
 
 /** The write and the mark each commit by themselves, in the order given. */

@@ -75,6 +75,22 @@ export function watchDatabase(database: Database): Database {
   };
 }
 
+/** A query object, as an inbox sends its COMMIT. It gets its reply through `callback`. */
+interface Submitted {
+  readonly text: string;
+  callback(error: unknown, result?: unknown): void;
+}
+
+function watchCommit(commit: Submitted, send: () => unknown): void {
+  const { callback } = commit;
+  const reply = (): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      commit.callback = (error, result) => (error ? reject(error) : resolve(result));
+      send();
+    });
+  watchStatement(commit.text, reply).then((result) => callback(null, result), callback);
+}
+
 /**
  * An inbox also commits to store and to claim messages. So a COMMIT is a cut point only if its
  * transaction has run `work`, a statement of the handler's.
@@ -83,12 +99,12 @@ export function watchedPool(connectionString: string, work: string): pg.Pool {
   return new pg.Pool({ connectionString }).on('connect', (client) => {
     const { query } = client;
     let worked = false;
-    client.query = ((...given: [string | pg.QueryConfig, ...unknown[]]) => {
+    client.query = ((...given: [string | Submitted, ...unknown[]]) => {
       const text = typeof given[0] === 'string' ? given[0] : given[0].text;
-      const send = (): Promise<unknown> => Reflect.apply(query, client, given);
+      const send = (): unknown => Reflect.apply(query, client, given);
       const isCutPoint = worked && text === 'COMMIT';
       worked = text === work || (worked && text !== 'COMMIT' && text !== 'ROLLBACK');
-      return isCutPoint ? watchStatement(text, send) : send();
+      return isCutPoint ? watchCommit(given[0] as Submitted, send) : send();
     }) as typeof query;
   });
 }

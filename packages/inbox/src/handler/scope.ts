@@ -1,11 +1,8 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { setImmediate } from 'node:timers';
 import { type Fresh, type Message, StoreError, type TraceContext } from '@acklast/core';
-import {
-  type AnyPool,
-  systemClock as clock,
-  type Session,
-  type Transaction,
-} from '@acklast/postgres';
+import type { AnyPool, Session, Transaction } from '@acklast/postgres';
+import type { Choice } from '../library/choices.js';
 import type { AnyInboxOptions } from '../library/types.js';
 import { HandlerMisuseError, inspectable } from './failure.js';
 import { JobCalls } from './job-calls.js';
@@ -14,6 +11,7 @@ import { outboxMessage } from './publish.js';
 import { Published } from './published.js';
 import { Savepoint, type Sendable, sendable, type Thrown } from './savepoint.js';
 import { type PlainKind, statementKind } from './statement-kind.js';
+import type { Watch } from './watch.js';
 
 /** The handler call that the running code belongs to, if any. */
 export const currentScope = new AsyncLocalStorage<Scope>();
@@ -60,6 +58,14 @@ export interface Call {
   readonly only?: Message | undefined;
   /** Whether its statements may be prepared. */
   readonly prepares: boolean;
+  readonly watch: Watch;
+}
+
+/** The async context of a call that has begun, and how to settle its `run`. */
+interface Running {
+  readonly context: AsyncResource;
+  resolve(failure: Thrown | undefined): void;
+  reject(error: unknown): void;
 }
 
 /** One call of a handler. It sees every statement, and so knows if all the work was done. */
@@ -73,12 +79,15 @@ export class Scope {
   readonly nested = new NestedTransactions(this);
   /** What the handler has returned. */
   reply: unknown;
+  /** The first refusal, park or delay that `handle` has asked for. */
+  choice: Choice | undefined;
   readonly #asSent: Wrapper;
   #aborted: AbortController | undefined;
   /** After a timeout the call has ended, but its code may run on. */
   #codeRunning = true;
   #ended = false;
   #misuse: Thrown | undefined;
+  #running!: Running;
 
   constructor(tx: Transaction, call: Call) {
     this.call = call;
@@ -134,7 +143,7 @@ export class Scope {
     if (typeof kind !== 'string') return this.nested.control(kind, sender) as Promise<T>;
     this.nested.note(sender, kind);
     this.published.before(kind);
-    return this.savepoint.run(this.#asSent(statement), kind);
+    return this.sendOwn(statement, kind);
   }
 
   /** Sends the library's own SQL among the handler's statements, with no checks. */
@@ -163,72 +172,81 @@ export class Scope {
    * Calls the handler, and returns its failure, if any. It rejects if the handler is not to blame:
    * the call lost a deadlock or was abandoned, or the server is silent.
    */
-  async run(
-    handler: () => unknown,
-    { timeoutMs, abandon }: { readonly timeoutMs: number; readonly abandon?: AbortSignal },
-  ): Promise<Thrown | undefined> {
-    if (abandon?.aborted) throw abandoned();
-    let end!: (thrown?: Thrown) => void;
-    const ended = new Promise<Thrown | undefined>((resolve) => {
-      end = resolve;
+  run(handler: () => unknown): Promise<Thrown | undefined> {
+    return new Promise((resolve, reject) => {
+      if (this.call.watch.isAbandoned) return reject(abandoned());
+      // In a context of its own, the handler's `enterWith` cannot reach the next call.
+      const context = new AsyncResource('acklast');
+      this.#running = { context, resolve, reject };
+      this.call.watch.start(this);
+      context.runInAsyncScope(() => currentScope.run(this, () => this.#call(handler)));
     });
-    const giveUp = (): void => end(this.#abort(abandoned()));
-    const timer = setTimeout(() => end(this.#abort(this.#timedOut(timeoutMs))), timeoutMs);
-    abandon?.addEventListener('abort', giveUp);
-    // An ORM's query runs when it is awaited, so a returned query must be awaited in the scope.
-    void currentScope.run(this, () => this.#call(handler, end));
-    const thrown = await ended;
-    clearTimeout(timer);
-    abandon?.removeEventListener('abort', giveUp);
-    this.#ended = true;
-    const unfinished = this.nested.close();
-    if (abandon?.aborted) throw abandoned();
-    const { savepoint } = this;
-    const lastReply = savepoint.close();
-    if (lastReply) await lastReply;
-    const failure = this.#misuse ?? thrown ?? savepoint.failed ?? unfinished;
-    if (failure && savepoint.contention) throw savepoint.contention;
-    return failure;
   }
 
-  async #call(handler: () => unknown, end: (thrown?: Thrown) => void): Promise<void> {
-    const { savepoint } = this;
+  async #call(handler: () => unknown): Promise<void> {
     try {
-      // This gives the handler its own async context, so its `enterWith` cannot reach the next call.
-      await undefined;
       try {
+        // An ORM's query runs when it is awaited, so a returned query must be awaited in the scope.
         this.reply = await handler();
       } finally {
         while (this.jobs.running) await this.jobs.running;
       }
       // An ORM sends an unawaited query a few promises later.
-      if (savepoint.unanswered === 0) await clock.yieldToIo();
-      // Unawaited queries are left to finish, since an unhandled rejection would end the process.
-      while (savepoint.unanswered > 0) {
-        this.misuse('the handler returned while a query was running; await every query');
-        await savepoint.answered();
-        await clock.yieldToIo();
-      }
-      end();
+      if (this.savepoint.unanswered > 0) this.#awaitStrays();
+      else setImmediate(() => this.#awaitStrays());
     } catch (error) {
-      end({ error: inspectable(error) });
-    } finally {
       this.#codeRunning = false;
+      this.#end({ error: inspectable(error) });
     }
   }
 
-  #timedOut(timeoutMs: number): Error {
+  /** Unawaited queries are left to finish, since an unhandled rejection would end the process. */
+  #awaitStrays(): void {
+    if (this.savepoint.unanswered > 0) {
+      this.misuse('the handler returned while a query was running; await every query');
+      void this.savepoint.answered().then(() => setImmediate(() => this.#awaitStrays()));
+      return;
+    }
+    this.#codeRunning = false;
+    this.#end();
+  }
+
+  #end(thrown?: Thrown): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    const { resolve, reject } = this.#running;
+    const { savepoint } = this;
+    const unfinished = this.nested.close();
+    const conclude = (): void => {
+      const failure = this.#misuse ?? thrown ?? savepoint.failed ?? unfinished;
+      if (failure && savepoint.contention) reject(savepoint.contention);
+      else resolve(failure);
+    };
+    if (this.call.watch.isAbandoned) {
+      reject(abandoned());
+      return;
+    }
+    const lastReply = savepoint.close();
+    if (lastReply) lastReply.then(conclude, reject);
+    else conclude();
+  }
+
+  timeOut(ms: number): void {
     const cause = this.nested.isWaiting
       ? ', while one nested transaction waited for another; open an inner one on the outer one'
       : '';
-    return new Error(`the handler timed out after ${timeoutMs} ms${cause}`);
+    this.#abort(new Error(`the handler timed out after ${ms} ms${cause}`));
   }
 
-  #abort(error: Error): Thrown {
-    this.#ended = true;
+  abandon(): void {
+    this.#abort(abandoned());
+  }
+
+  #abort(error: Error): void {
+    if (this.#ended) return;
+    this.#end({ error });
     this.#aborted ??= new AbortController();
-    this.#aborted.abort(error);
-    return { error };
+    this.#running.context.runInAsyncScope(() => this.#aborted?.abort(error));
   }
 
   /** Keeps the call's work. Only a call that has set savepoints has anything to wait for. */

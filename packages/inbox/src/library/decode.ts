@@ -40,7 +40,7 @@ export function isUnread(entry: Entry): entry is Unread {
   return 'thrown' in entry;
 }
 
-type Soon<T> = T | Promise<T>;
+export type Soon<T> = T | Promise<T>;
 
 /** Decodes deliveries with the user's hooks, with no retries. `source` is the default source. */
 export function decoderOf(options: AnyInboxOptions, source = options.name): Inbox<Read>['decode'] {

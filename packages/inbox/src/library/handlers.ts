@@ -3,6 +3,7 @@ import {
   type Applied,
   type Attempt,
   BatchError,
+  type HandledBatch,
   type Handler,
   Handling,
   type Message,
@@ -14,6 +15,7 @@ import { GuardedTransaction } from '../handler/guards.js';
 import { functionsHideLocks } from '../handler/hidden-locks.js';
 import type { Thrown } from '../handler/savepoint.js';
 import { Scope } from '../handler/scope.js';
+import { Watch } from '../handler/watch.js';
 import { inHandlerSpan } from '../observe/spans.js';
 import { type Choice, type Choices, choicesOf, waitForResume } from './choices.js';
 import { noHandlerFor, type Read } from './decode.js';
@@ -37,46 +39,69 @@ const GIVE_WAY = sql`SET LOCAL lock_timeout = '1ms'`;
 /** Past this many savepoints in one transaction, PostgreSQL slows every session. */
 const MAX_SAVEPOINTS = 64;
 
-/** Runs the user's handler. With `handle`, a transaction takes no more calls after `budgetMs`. */
-export function userHandler(
-  context: HandlerContext,
-  attempt: Attempt,
-  budgetMs: number,
-): Handler<Read, Transaction> {
+/** A transaction takes no more calls at this age, so that locks and acknowledgements wait less. */
+export const TRANSACTION_MS = 100;
+
+export function userHandler(context: HandlerContext, attempt: Attempt): Handler<Read, Transaction> {
   return {
-    async handle(messages, tx, batch) {
+    handle(messages, tx, batch) {
+      const { options, timeoutMs, abandon } = context;
+      const watch = new Watch(timeoutMs, abandon);
       const handling = new Handling(tx, attempt, context);
       let calls = 0;
-      const nextScope = (only?: Message, prepares = false): Scope =>
-        new Scope(tx, { options: context.options, place: calls++, batch, only, prepares });
-      if (context.batched)
-        return handling.allAtOnce(messages, (round) => runBatch(round, nextScope(), context));
-
-      const deadline = clock.now() + budgetMs;
-      const givesWay = messages.length > 1;
-      if (givesWay && (await functionsHideLocks(tx.session, context.options)))
-        return { results: [], gaveWay: true };
-      const savepoints = { all: 0, mostInACall: 1 };
-      async function run(
-        message: Message<Read>,
-        prepares = true,
-      ): Promise<Applied | Choice | undefined> {
-        const scope = nextScope(message, prepares);
-        const result = await runOne(message, scope, context, givesWay);
-        savepoints.all += scope.savepoint.count;
-        savepoints.mostInACall = Math.max(savepoints.mostInACall, scope.savepoint.count);
-        return scope.savepoint.wasOutdated ? run(message, false) : result;
-      }
-      if (givesWay) tx.session.defer(GIVE_WAY);
-      const handled = await handling.oneByOne(
-        messages,
-        run,
-        () => clock.now() > deadline || savepoints.all + savepoints.mostInACall > MAX_SAVEPOINTS,
-      );
-      if (givesWay) tx.session.defer(sql`SET LOCAL lock_timeout TO DEFAULT`);
-      return handled;
+      const nextScope: NextScope = (only, prepares = false) =>
+        new Scope(tx, { options, place: calls++, batch, only, prepares, watch });
+      const handled = context.batched
+        ? handling.allAtOnce(messages, (round) => runBatch(round, nextScope(), context))
+        : runEach(messages, tx, handling, nextScope, context);
+      return handled.finally(() => watch.close());
     },
   };
+}
+
+type NextScope = (only?: Message, prepares?: boolean) => Scope;
+
+/** Calls `handle` for one message after another, until the transaction is full. */
+async function runEach(
+  messages: readonly Message<Read>[],
+  { session }: Transaction,
+  handling: Handling,
+  nextScope: NextScope,
+  context: HandlerContext,
+): Promise<HandledBatch> {
+  const deadline = clock.now() + TRANSACTION_MS;
+  const givesWay = messages.length > 1;
+  if (givesWay && (await functionsHideLocks(session, context.options)))
+    return { results: [], gaveWay: true };
+  const savepoints = { all: 0, mostInACall: 1 };
+  const isFull = (): boolean =>
+    clock.now() > deadline || savepoints.all + savepoints.mostInACall > MAX_SAVEPOINTS;
+
+  /** Undefined if the call must run again in a transaction of its own. */
+  async function run(
+    message: Message<Read>,
+    prepares = true,
+  ): Promise<Applied | Choice | undefined> {
+    const scope = nextScope(message, prepares);
+    const failure = await callOne(message, scope, context);
+    const { savepoint, jobs } = scope;
+    savepoints.all += savepoint.count;
+    savepoints.mostInACall = Math.max(savepoints.mostInACall, savepoint.count);
+    // Alone, the call would not have met these errors, so it is void even if it caught them.
+    const isVoid = (givesWay && savepoint.metLock) || savepoint.wasOutdated || jobs.namedNeighbour;
+    if (!failure && !scope.choice && !isVoid) {
+      await scope.keep();
+      return appliedBy(scope, message);
+    }
+    await savepoint.undo();
+    if (savepoint.wasOutdated) return run(message, false);
+    return isVoid ? undefined : choiceAfter(message, scope, failure);
+  }
+
+  if (givesWay) session.defer(GIVE_WAY);
+  const handled = await handling.oneByOne(messages, run, isFull);
+  if (givesWay) session.defer(sql`SET LOCAL lock_timeout TO DEFAULT`);
+  return handled;
 }
 
 /** Thrown to end a handler that has called `refuse`, `park` or `retryAfter`. */
@@ -95,7 +120,7 @@ function call(
 ): Promise<Thrown | undefined> {
   const caller = messages[0]?.caller;
   const run = (): Promise<Thrown | undefined> =>
-    inHandlerSpan(context.options.name, messages, () => scope.run(handler, context), isFault);
+    inHandlerSpan(context.options.name, messages, () => scope.run(handler), isFault);
   return caller ? caller(run) : run();
 }
 
@@ -123,44 +148,34 @@ class MessageTransaction extends GuardedTransaction {
   }
 }
 
-/** Undefined if the call must run again, as when it gave way or a prepared statement was stale. */
-async function runOne(
+function callOne(
   message: Message<Read>,
   scope: Scope,
   context: HandlerContext,
-  givesWay: boolean,
-): Promise<Applied | Choice | undefined> {
+): Promise<Thrown | undefined> {
   const { value, type } = message.value;
   const { handle, handlers } = context.options;
-  let choice: Choice | undefined;
   function choose(chosen: Choice): never {
-    choice ??= chosen;
+    scope.choice ??= chosen;
     throw new Unwind(chosen.kind === 'refused' ? `refused: ${chosen.reason}` : chosen.error);
   }
   const handed = new MessageTransaction(scope, context.jobs, message, choose);
   const handler =
     handlers && Object.hasOwn(handlers, type as string) ? handlers[type as string] : handle;
-  const failure = await call([message], scope, context, () => {
+  return call([message], scope, context, () => {
     if (!handler) throw new Error(noHandlerFor(type as string));
     return handler(value, handed);
   });
-  // Alone, the call would not have met these errors, so it is void even if it caught them.
-  const { savepoint, jobs } = scope;
-  const isVoid = (givesWay && savepoint.metLock) || savepoint.wasOutdated || jobs.namedNeighbour;
-  if (!failure && !choice && !isVoid) {
-    await scope.keep();
-    return appliedBy(scope, message);
-  }
-  await scope.savepoint.undo();
-  if (isVoid) return undefined;
+}
+
+/** What becomes of a message whose call was undone. */
+function choiceAfter(message: Message, scope: Scope, failure: Thrown | undefined): Choice {
   // A choice stands even if the handler caught it, or made it on seeing a statement fail.
-  if (choice && !scope.misused) return choice;
-  const failed = {
-    kind: 'failed',
-    error: describeFailure(failure?.error),
-    cause: failure?.error,
-  } as const;
-  return waitForResume(message, failure) ?? failed;
+  if (scope.choice && !scope.misused) return scope.choice;
+  const cause = failure?.error;
+  return (
+    waitForResume(message, failure) ?? { kind: 'failed', error: describeFailure(cause), cause }
+  );
 }
 
 /** If the handler refuses, parks or delays messages, this undoes its writes and returns them. */

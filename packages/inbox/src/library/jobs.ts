@@ -12,12 +12,10 @@ import {
 import { cancelling, enqueueing, type JoinedWrite } from '@acklast/postgres';
 import { currentScope } from '../handler/scope.js';
 import { activeTrace } from '../observe/spans.js';
-import { decoderOf, isUnread, noHandlerFor, type Read } from './decode.js';
+import { decoderOf, isUnread, noHandlerFor, type Read, type Soon } from './decode.js';
 import { InvalidMessageError } from './hooks.js';
 import { deliveryFrom } from './receive.js';
 import type { AnyInboxOptions, EnqueueOptions, EnqueueResult, MessageId } from './types.js';
-
-type Soon<T> = T | Promise<T>;
 
 /** Runs writes in the order of the calls. Returns the write's status, or '' with no write. */
 export type JobWriter = (write: Soon<JoinedWrite | undefined>) => Promise<string>;

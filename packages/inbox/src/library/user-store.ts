@@ -9,12 +9,10 @@ import {
   Transaction,
 } from '@acklast/postgres';
 import { decoderOf, type Read } from './decode.js';
-import { type HandlerContext, userHandler } from './handlers.js';
+import { type HandlerContext, TRANSACTION_MS, userHandler } from './handlers.js';
 import { BULK_MESSAGES } from './settings.js';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
-/** A transaction takes no more calls at this age, so that locks and acknowledgements wait less. */
-const TRANSACTION_MS = 100;
 /** The store's own statements get at least this long, however short the handler's timeout. */
 const MIN_STATEMENT_MS = 2000;
 
@@ -56,10 +54,6 @@ export function userInbox(
     decode: decoderOf(context.options, source),
     // A user's handler may call other services, so IDs are always looked up before it runs.
     settle: (entries, attempt = { behind: [], isContended: false, hasCalled: false }) =>
-      isStoring
-        ? store.settle(storingHandler, entries)
-        : store.settle(userHandler(context, attempt, TRANSACTION_MS), entries, {
-            isContended: attempt.isContended,
-          }),
+      store.settle(isStoring ? storingHandler : userHandler(context, attempt), entries),
   };
 }

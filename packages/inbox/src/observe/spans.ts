@@ -64,19 +64,12 @@ export function inHandlerSpan<Failure extends { readonly error: unknown }>(
   const links = linked.map((each) => ({ context: each }));
   const options = { kind: SpanKind.CONSUMER, attributes, links };
   const name = `process ${messages[0]?.source ?? inbox}`;
-  return tracer.startActiveSpan(name, options, parent, (span) =>
-    call().then(
-      (failure) => {
-        if (failure && isFault(failure)) failSpan(span, failure.error);
-        else span.end();
-        return failure;
-      },
-      (error: unknown) => {
-        failSpan(span, error);
-        throw error;
-      },
-    ),
-  );
+  return tracer.startActiveSpan(name, options, parent, async (span) => {
+    const failure = await failing(span, call);
+    if (failure && isFault(failure)) failSpan(span, failure.error);
+    else span.end();
+    return failure;
+  });
 }
 
 export function endSettleSpan(

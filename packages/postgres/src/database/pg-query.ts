@@ -6,6 +6,28 @@ import { noteFailure, reuses } from './prepared.js';
 export interface Command {
   readonly text: string;
   readonly values?: readonly unknown[];
+  /** The name to prepare it under, from `nameOf`. */
+  readonly name?: string | undefined;
+}
+
+const commandErrors = new WeakSet<object>();
+
+/** Whether it was a command that failed, so that the query behind it never ran. */
+export function isOfCommand(error: unknown): boolean {
+  return commandErrors.has(error as object);
+}
+
+/** Sends commands one at a time, where they cannot share a packet. */
+export async function sendEach(
+  commands: readonly Command[],
+  send: (command: Command) => Promise<unknown>,
+): Promise<void> {
+  try {
+    for (const command of commands) await send(command);
+  } catch (error) {
+    commandErrors.add(Object(error));
+    throw error;
+  }
 }
 
 type Options = pg.QueryConfig & { query_timeout?: number | undefined };
@@ -26,28 +48,37 @@ declare class Submittable {
 
 /** A query with commands in front of it. It fails if one of them does. */
 class PrefixedQuery extends (pg.Query as unknown as typeof Submittable) {
+  client!: pg.ClientBase;
   commands: readonly Command[] = [];
-  /** Whether the server has this statement prepared already. */
+  /** Whether the server had the query's own statement prepared already. */
   isReused = false;
   #completed = 0;
+
+  get isInCommands(): boolean {
+    return this.#completed < this.commands.length;
+  }
 
   override submit(connection: pg.Connection): Error | null {
     connection.stream.cork();
     try {
-      for (const { text, values } of this.commands) {
-        connection.parse({ name: '', text, types: [] }, true);
-        connection.bind({ values: values as string[] }, true);
+      for (const command of this.commands) {
+        this.#parse(connection, command);
+        connection.bind({ statement: command.name, values: command.values as string[] }, true);
         connection.execute({}, true);
       }
-      const { name, text } = this;
-      if (name && !this.isReused) {
-        connection.close({ type: 'S', name }, true);
-        connection.parse({ name, text, types: [] }, true);
-      }
+      this.isReused = this.name !== undefined && !this.#parse(connection, this);
       return super.submit(connection);
     } finally {
       connection.stream.uncork();
     }
+  }
+
+  /** False if the server has the statement prepared, so that nothing was sent. */
+  #parse(connection: pg.Connection, { name = '', text }: Command): boolean {
+    if (name && reuses(this.client, name)) return false;
+    if (name) connection.close({ type: 'S', name }, true);
+    connection.parse({ name, text, types: [] }, true);
+    return true;
   }
 
   /** `submit` does the preparing, since pg would mistake a command's reply for the query's. */
@@ -56,7 +87,7 @@ class PrefixedQuery extends (pg.Query as unknown as typeof Submittable) {
   }
 
   override handleDataRow(message: unknown): void {
-    if (this.#completed >= this.commands.length) super.handleDataRow(message);
+    if (!this.isInCommands) super.handleDataRow(message);
   }
 
   override handleCommandComplete(message: unknown, connection: pg.Connection): void {
@@ -90,11 +121,12 @@ export function pgQuery<Row extends pg.QueryResultRow>(
     query.queryMode = 'extended';
     query.commands = before;
     query.name = name;
-    query.isReused = name !== undefined && reuses(client, name);
+    query.client = client;
     query.query_timeout = options.query_timeout;
     query.callback = (error, result) => {
       if (!error) return resolve(result);
       noteFailure(client, error, query.isReused);
+      if (query.isInCommands) commandErrors.add(error);
       reject(error);
     };
     client.query(query);
@@ -107,6 +139,6 @@ async function oneByOne(
   values: readonly unknown[] | undefined,
   before: readonly Command[],
 ): Promise<pg.QueryResult> {
-  for (const command of before) await client.query(command.text, command.values as unknown[]);
+  await sendEach(before, (command) => client.query(command.text, command.values as unknown[]));
   return client.query(options, values as unknown[]);
 }

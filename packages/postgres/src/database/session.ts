@@ -3,7 +3,7 @@ import { within } from '../clock.js';
 import { type Defaults, defaultsOf, forgetDefaults, roomFor } from './defaults.js';
 import { CUT_SHORT, commitFault, LOCK_TIMEOUT, sqlState, statementFault } from './faults.js';
 import { type Ending, lend } from './lend.js';
-import type { Command, Sending } from './pg-query.js';
+import { type Command, isOfCommand, type Sending } from './pg-query.js';
 import type { Connection, Database, QueryResult } from './port.js';
 import { nameOf } from './prepared.js';
 import { inSavepoint } from './savepoint.js';
@@ -105,12 +105,16 @@ export class Session {
     for (const { undo } of room) await this.#send(verbatim(undo));
   }
 
-  /** In a transaction, sends a statement with the next one, which fails if this one does. */
-  defer(statement: Statement): void {
+  /**
+   * In a transaction, sends a statement with the next one, which fails if this one does. That may
+   * be the COMMIT. `prepare` is as for `json`.
+   */
+  defer(statement: Statement, { prepare = false } = {}): void {
     const { text, values = [] } = this.#render(statement);
     this.#deferred.push({
       text,
       values: values.map((each) => (typeof each === 'number' ? String(each) : each)),
+      name: this.#prepares && prepare ? nameOf(text, true) : undefined,
     });
   }
 
@@ -146,7 +150,7 @@ export class Session {
     } catch (error) {
       forgetDefaults(this.connection);
       this.#prepares = undefined;
-      throw fault(error);
+      throw isOfCommand(error) ? statementFault(error) : fault(error);
     }
   }
 
@@ -177,9 +181,10 @@ export class Session {
     return confirmed(await this.#end()).command === 'COMMIT';
   }
 
-  #end(): Promise<QueryResult<unknown>> {
+  async #end(): Promise<QueryResult<unknown>> {
+    const result = await this.#send(sql`COMMIT`, commitFault);
     this.#inTransaction = false;
-    return this.#send(sql`COMMIT`, commitFault);
+    return result;
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */
@@ -263,9 +268,10 @@ export function transaction<T>(
   return lendSession<T>(database, options.timeoutMs ?? DEFAULT_TIMEOUT_MS, async (session) => {
     if (session.connection.isJoined) return { value: await inSavepoint(session, work) };
     await session.begin(options);
-    let value: T;
     try {
-      value = await work(session);
+      const value = await work(session);
+      if (await session.commit()) return { value };
+      return { error: new BatchError('the transaction had failed', { costsTry: true }) };
     } catch (error) {
       // After a failover the connection may be to a standby, so it is not used again.
       if (
@@ -279,8 +285,21 @@ export function transaction<T>(
       await session.run(sql`ROLLBACK`);
       return { error };
     }
-    if (await session.commit()) return { value };
-    return { error: new BatchError('the transaction had failed', { costsTry: true }) };
+  });
+}
+
+/**
+ * Reads in one snapshot, with the planner's settings in `off` turned off. JIT always is, since
+ * compiling one of our plans takes longer than running it.
+ */
+export function inSnapshot<T>(
+  database: Database,
+  off: readonly string[],
+  read: (session: Session) => Promise<T>,
+): Promise<T> {
+  return transaction(database, { snapshot: true }, (session) => {
+    for (const setting of ['jit', ...off]) session.defer(verbatim(`SET LOCAL ${setting} = off`));
+    return read(session);
   });
 }
 

@@ -1,5 +1,5 @@
 import { describeError, SettingsError } from '@acklast/core';
-import type { Command } from './pg-query.js';
+import { type Command, sendEach } from './pg-query.js';
 import type { Connection, Database } from './port.js';
 
 /** The part of slonik that we use, declared here so that our types compile without slonik. */
@@ -58,7 +58,7 @@ export async function slonikConnection(native: SlonikConnection): Promise<Connec
   const send = ({ text, values = [] }: Command): Promise<never> =>
     native.query(Object.freeze({ ...token, sql: text, values }) as never) as Promise<never>;
   const query: Connection['query'] = async (text, values = [], { before = [] } = {}) => {
-    for (const command of before) await send(command);
+    await sendEach(before, send);
     return send({ text, values });
   };
   return { native, query, hearsAllNotices: true };

@@ -71,7 +71,7 @@ export async function changeQueues(
   session: Session,
   inbox: Statement,
   keys: Statement | undefined,
-  change: () => Promise<unknown>,
+  change: () => unknown,
 ): Promise<void> {
   if (keys) session.defer(lockQueues(inbox));
   session.defer(WAIT_BRIEFLY);

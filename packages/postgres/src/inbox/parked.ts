@@ -6,7 +6,7 @@ import {
   quoteLongIntegers,
 } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { DURABLE, rows, run, transaction } from '../database/session.js';
+import { DURABLE, inSnapshot, rows, run } from '../database/session.js';
 import { integers, type Statement, sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
 import { countUpTo, orderKeyOf, rowsOfKey } from './key-queues.js';
@@ -97,12 +97,7 @@ function matching({ inbox, reason, eventId, key, holding, since, until }: Parked
  * rows, the planner would sort them all for each page.
  */
 export function inIdOrder<Row>(database: Database, query: Statement): Promise<Row[]> {
-  return transaction(database, { snapshot: true }, (session) => {
-    session.defer(
-      sql`SELECT set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`,
-    );
-    return session.rows<Row>(query);
-  });
+  return inSnapshot(database, ['enable_sort'], (session) => session.rows<Row>(query));
 }
 
 export interface ParkedPage extends ParkedFilter {

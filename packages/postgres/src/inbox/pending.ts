@@ -6,7 +6,6 @@ import {
   type Message,
   type Parked,
   type Refused,
-  StaleReadError,
   StoreError,
 } from '@acklast/core';
 import { LOCK_TIMEOUT, sqlState } from '../database/faults.js';
@@ -20,7 +19,8 @@ import {
   storable,
   texts,
 } from '../database/sql.js';
-import { expectRows } from '../database/writes.js';
+import { together } from '../database/writes.js';
+import { BEING_CANCELLED } from '../migrations/leasing.js';
 import { envelopeOf } from './envelope.js';
 import { admitTimers, changeQueues, WAIT_BRIEFLY } from './key-queues.js';
 import { fingerprint, type Places } from './parking.js';
@@ -29,13 +29,6 @@ export const UNLEASED = sql`holder = NULL, lease_ends = NULL`;
 
 export function leaseColumns(leases: readonly Lease[]): Statement {
   return sql`${integers(leases.map((each) => each.position))}, ${texts(leases.map((each) => each.holder))}`;
-}
-
-/** Only a cancel keeps a leased row locked for long. */
-function explainLock(error: unknown): never {
-  if (sqlState(error) !== LOCK_TIMEOUT) throw error;
-  const message = 'a stored message waits for an open transaction that is cancelling it';
-  throw new StoreError(message, { cause: error });
 }
 
 /**
@@ -55,7 +48,11 @@ export async function waitForCancels(session: Session, entries: readonly Entry[]
     .run(
       sql`SELECT FROM acklast.pending WHERE position = ANY (${integers(positions)}) FOR KEY SHARE`,
     )
-    .catch(explainLock);
+    .catch((error: unknown) => {
+      throw sqlState(error) === LOCK_TIMEOUT
+        ? new StoreError(BEING_CANCELLED, { cause: error })
+        : error;
+    });
   // The locks are given up, or a later cancel could not fence the handler.
   session.defer(sql`ROLLBACK TO cancels`);
   session.defer(sql`RELEASE cancels`);
@@ -118,20 +115,22 @@ function holdsKey(result: Handled): result is Parked {
   return result.kind === 'parked' && result.orderKey !== undefined;
 }
 
-/** What a batch has to record in `pending`, beside its messages' results. */
-export interface Queueing {
-  /** Parked messages that were never handled, and hold their keys. */
-  readonly holding: readonly Parked[];
-  readonly places: Places;
+interface Batch {
+  readonly session: Session;
+  readonly inbox: number;
+  readonly batch: number;
 }
 
-/** Records the results that put a message into `pending`, or take it out. */
+/**
+ * Defers the writes that put a message into `pending`, or take it out. `holding` are parked messages
+ * that were never handled, and hold their keys.
+ */
 export async function writePending(
-  session: Session,
-  { inbox, batch }: { readonly inbox: number; readonly batch: number },
+  { session, inbox, batch }: Batch,
   messages: readonly Message[],
   results: readonly Handled[],
-  { holding, places }: Queueing,
+  holding: readonly Parked[],
+  places: Places,
 ): Promise<void> {
   const handled: HandledEntry[] = [];
   results.forEach((result, index) => {
@@ -146,9 +145,9 @@ export async function writePending(
   const keys = keyList.length > 0 ? texts(keyList) : undefined;
   await changeQueues(session, box, keys, () => {
     // A batch has only stored messages, or only new ones.
-    if (messages[0]?.lease) return endLeases(session, box, batch, handled).catch(explainLock);
+    if (messages[0]?.lease) return endLeases(session, box, batch, handled);
     if (keys) session.defer(admitTimers(box, sql`order_key = ANY (${keys})`));
-    return insert(session, box, handled, places);
+    session.defer(insert(box, handled, places));
   });
 }
 
@@ -166,18 +165,13 @@ function waitColumns(handled: readonly HandledEntry[]): Statement {
 
 const RUN_AT = sql`statement_timestamp() + ${interval(sql`delay`)}`;
 
-async function insert(
-  session: Session,
-  inbox: Statement,
-  arriving: readonly HandledEntry[],
-  places: Places,
-): Promise<void> {
+function insert(inbox: Statement, arriving: readonly HandledEntry[], places: Places): Statement {
   const stored = arriving.map(([entry, result]) => (result.kind === 'stored' ? entry : undefined));
   const oldPlaces = arriving.map(([{ retry, orderKey }]) => {
     const place = retry && places.get(retry.parkedId);
     return place && place.key === orderKey ? place.position : null;
   });
-  const { rowCount } = await session.run(sql`
+  const statement = sql`
     INSERT INTO acklast.pending
       (position, inbox, event_id, order_key, waiting, run_at, tries, failing_since, error, parked, payload, envelope)
     SELECT coalesce(place, nextval('acklast.pending_position_seq')), ${inbox}, id, key, key IS NOT NULL, ${RUN_AT},
@@ -187,8 +181,8 @@ async function insert(
       ${blobs(stored.map((each) => each?.delivery.payload ?? null))},
       ${texts(stored.map((each) => each && envelopeOf(each)))}, ${waitColumns(arriving)}
     ) WITH ORDINALITY AS new (place, id, key, payload, envelope, tries, delay, error, print, n)
-    ORDER BY n`);
-  expectRows('pending', arriving.length, rowCount);
+    ORDER BY n`;
+  return together([{ table: 'pending', rows: arriving.length, statement: () => statement }]);
 }
 
 /** The SQL after SET that turns a stored message's row into the hold of a parked message. */
@@ -197,42 +191,36 @@ export function asHold(print: Statement): Statement {
     envelope = '', error = NULL, failing_since = NULL`;
 }
 
-/** Changes each row only if its lease still holds, and throws if any lease is lost. */
-async function endLeases(
+/** The transaction fails with a StaleReadError if any lease is lost. */
+function endLeases(
   session: Session,
   inbox: Statement,
   batch: number,
   leased: readonly HandledEntry[],
-): Promise<void> {
+): void {
   const stays = ([, result]: HandledEntry): boolean => result.kind === 'stored' || holdsKey(result);
-  const leaseOf = ([message]: HandledEntry): Lease => (message as Message).lease as Lease;
-  const leasesOf = (some: readonly HandledEntry[]): Statement => leaseColumns(some.map(leaseOf));
-  const positions = integers(leased.map((each) => leaseOf(each).position));
-  const holders = texts([...new Set(leased.map((each) => leaseOf(each).holder))]);
-  session.defer(sql`SELECT acklast.lock_leased(${positions}, ${holders})::text`);
+  const leasesOf = (some: readonly HandledEntry[]): Statement =>
+    leaseColumns(some.map(([message]) => (message as Message).lease as Lease));
   const staying = leased.filter(stays);
-  // A handler that asks for a later try does not use up a try, and so is not failing.
-  const changes = sql`
-    WITH v AS (
-      SELECT * FROM unnest(${leasesOf(staying)}, ${waitColumns(staying)}) AS v (place, own, tries, delay, error, print)
-    ), again AS (
-      UPDATE acklast.pending p SET ${UNLEASED}, tries = v.tries, error = v.error, run_at = ${RUN_AT},
-             failing_since = CASE WHEN v.tries > p.tries THEN coalesce(failing_since, statement_timestamp()) END
-      FROM v WHERE position = place AND holder = own AND print IS NULL RETURNING 1
-    ), holds AS (
-      UPDATE acklast.pending SET ${asHold(sql`decode(print, 'hex')`)}
-      FROM v WHERE position = place AND holder = own AND print IS NOT NULL RETURNING 1
-    )
-    SELECT ((SELECT count(*) FROM again) + (SELECT count(*) FROM holds))::text AS json`;
+  if (staying.length > 0) {
+    session.defer(sql`SELECT acklast.lock_leased(${leasesOf(staying)})::text`);
+    // A handler that asks for a later try does not use up a try, and so is not failing.
+    session.defer(sql`
+      WITH v AS (
+        SELECT * FROM unnest(${leasesOf(staying)}, ${waitColumns(staying)}) AS v (place, own, tries, delay, error, print)
+      ), again AS (
+        UPDATE acklast.pending p SET ${UNLEASED}, tries = v.tries, error = v.error, run_at = ${RUN_AT},
+               failing_since = CASE WHEN v.tries > p.tries THEN coalesce(failing_since, statement_timestamp()) END
+        FROM v WHERE position = place AND print IS NULL
+      )
+      UPDATE acklast.pending SET ${asHold(sql`decode(print, 'hex')`)} FROM v WHERE position = place AND print IS NOT NULL`);
+  }
   const leaving = leased.filter((each) => !stays(each));
+  if (leaving.length === 0) return;
   const applied = leaving.filter(([, result]) => result.kind === 'applied');
   const refused = leaving.filter(([, result]) => result.kind === 'refused') as [Entry, Refused][];
   const idsOf = (some: readonly HandledEntry[]): Statement => texts(some.map(([{ id }]) => id));
   const ends = sql`SELECT acklast.end_leases(${inbox}, ${batch}::int8, ${leasesOf(leaving)}, ${idsOf(applied)}, ${idsOf(refused)},
-    ${texts(refused.map(([, { reason }]) => reason))}, ${texts(refused.map(([, { detail }]) => detail))})::text AS json`;
-  const areOurs =
-    (staying.length === 0 || (await session.json<number>(changes)) === staying.length) &&
-    (leaving.length === 0 || (await session.json<boolean>(ends, { prepare: true })));
-  if (!areOurs)
-    throw new StaleReadError('a message has been cancelled, or taken over by someone else');
+    ${texts(refused.map(([, { reason }]) => reason))}, ${texts(refused.map(([, { detail }]) => detail))})::text`;
+  session.defer(ends, { prepare: true });
 }

@@ -1,6 +1,6 @@
 import { type Destination, isDigest, quoteLongIntegers, type Route } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { rows, transaction } from '../database/session.js';
+import { inSnapshot, rows } from '../database/session.js';
 import { type Statement, sql } from '../database/sql.js';
 import { BLOCKERS, type Blocker } from './blocking.js';
 import { CAN_BE_LEASED } from './due.js';
@@ -125,11 +125,7 @@ export interface InboxStatus extends StoredCounts {
 
 /** What is waiting in each inbox, the oldest first. It never counts markers. */
 export function inboxStatus(database: Database, name?: string): Promise<InboxStatus[]> {
-  return transaction(database, { snapshot: true }, (session) => {
-    // With many timers the plan looks costly enough to compile, which takes longer than running it.
-    session.defer(sql`SELECT set_config('jit', 'off', true)`);
-    return session.rows<InboxStatus>(statusOf(name));
-  });
+  return inSnapshot(database, [], (session) => session.rows<InboxStatus>(statusOf(name)));
 }
 
 function statusOf(name: string | undefined): Statement {

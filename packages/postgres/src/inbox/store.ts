@@ -27,13 +27,6 @@ export interface StoreOptions<Tx extends Transaction> {
   readonly isMended?: boolean | undefined;
 }
 
-interface BatchOptions {
-  /** As in `Attempt`. */
-  readonly isContended?: boolean;
-  /** Runs the handler on IDs that were not looked up. A collision then ends in a StaleReadError. */
-  readonly guessed?: boolean;
-}
-
 /** Runs an inbox's transactions. */
 export class Store<Tx extends Transaction> {
   readonly #options: StoreOptions<Tx>;
@@ -45,11 +38,14 @@ export class Store<Tx extends Transaction> {
     if (options.isMended) this.#lastBatch = 0;
   }
 
-  /** As `Inbox.settle`. */
+  /**
+   * As `Inbox.settle`. With `guessed`, the handler runs on IDs that were not looked up, and a
+   * collision ends in a StaleReadError.
+   */
   async settle<V>(
     handler: Handler<V, Tx>,
     entries: readonly Entry<V>[],
-    { isContended = false, guessed = false }: BatchOptions = {},
+    { guessed = false } = {},
   ): Promise<BatchResult> {
     const { database, schema, name, timeoutMs, begin, isShared } = this.#options;
     const settings = isShared
@@ -69,7 +65,7 @@ export class Store<Tx extends Transaction> {
           this.#lastBatch = tx.batch;
           const batch = await settleIn(tx, handler, entries);
           if (entries.length > 0) tx.count(batch);
-          await tx.flush({ isLast: isContended });
+          await tx.flush({ withCommit: isShared });
           return batch;
         },
       );

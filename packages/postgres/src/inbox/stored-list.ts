@@ -1,7 +1,7 @@
 // Lists stored messages for an operator. Nothing here reads all of a large table.
 import { type Delivery, nameFlaw, SettingsError } from '@acklast/core';
 import type { Database } from '../database/port.js';
-import { type Session, transaction } from '../database/session.js';
+import { inSnapshot } from '../database/session.js';
 import { type Statement, sql } from '../database/sql.js';
 import { deliveryOf, STORED_DELIVERY, type StoredDelivery } from './envelope.js';
 import { countUpTo, MAX_COUNTED, orderKeyOf, rowsOfKey } from './key-queues.js';
@@ -82,14 +82,8 @@ function matching({ id, key, failing }: StoredFilter): Statement {
     AND ${failing ? sql`failing_since IS NOT NULL` : ALL}`;
 }
 
-function inSnapshot<T>(database: Database, read: (session: Session) => Promise<T>): Promise<T> {
-  return transaction(database, { snapshot: true }, (session) => {
-    // Until a table's statistics catch up with a flood, the planner would read all of it.
-    session.defer(sql`SELECT set_config('enable_seqscan', 'off', true),
-      set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`);
-    return read(session);
-  });
-}
+/** Until a table's statistics catch up with a flood, the planner would read all of it. */
+const SCANS = ['enable_seqscan', 'enable_bitmapscan'];
 
 /** The rows of one part, as `s`. `isLater` says where the page begins. */
 function pageOf(part: Part, page: StoredPage, isLater = ALL): Statement {
@@ -117,7 +111,7 @@ function readCursor(cursor: string): [index: number, isLater: Statement] {
 /** Lists unreadable messages first, then the queues, oldest first, then timers, soonest first. */
 export async function listStored(database: Database, page: StoredPage): Promise<ListedStored[]> {
   const [start, isLater] = page.after === undefined ? [0, ALL] : readCursor(page.after);
-  return inSnapshot(database, async (session) => {
+  return inSnapshot(database, SCANS, async (session) => {
     let found: ListedStored[] = [];
     for (const [index, part] of PARTS.entries()) {
       const limit = page.limit - found.length;
@@ -139,7 +133,7 @@ export async function countStored(
   const [unread, pending, timers] = PARTS.map(({ view }) =>
     countUpTo(sql`${view} WHERE inbox = ANY (ARRAY(${inboxesOf(filter)})) AND ${matching(filter)}`),
   );
-  const total = await inSnapshot(database, (session) =>
+  const total = await inSnapshot(database, SCANS, (session) =>
     session.json<number>(sql`SELECT (${unread} + ${pending} + ${timers})::text AS json`),
   );
   return { total: Math.min(total, MAX_COUNTED), isCapped: total >= MAX_COUNTED };
@@ -175,7 +169,7 @@ const IN_QUEUE = sql`(
 export function showStored(database: Database, ref: StoredRef): Promise<StoredMessage | undefined> {
   const queue = rowsOfKey(sql`s.inbox`, sql`s.order_key`);
   const later = rowsOfKey(sql`s.inbox`, sql`s.order_key`, sql`position > s.position`);
-  return inSnapshot(database, async (session) => {
+  return inSnapshot(database, SCANS, async (session) => {
     for (const part of [PENDING, TIMERS, UNREAD]) {
       const [row] = await session.rows<Omit<StoredMessage, 'delivery'> & StoredDelivery>(sql`
         SELECT ${summaryOf(part)}, ${STORED_DELIVERY},

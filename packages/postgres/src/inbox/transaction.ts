@@ -23,8 +23,8 @@ import { systemClock } from '../clock.js';
 import { TextPool } from '../database/binary-array.js';
 import { keyOrder } from '../database/key-order.js';
 import { DURABLE, type Session } from '../database/session.js';
-import { Statement, sql, texts } from '../database/sql.js';
-import { called, type Write, writeTogether } from '../database/writes.js';
+import { type Statement, sql, texts } from '../database/sql.js';
+import { called, together, type Write } from '../database/writes.js';
 import { addToActivity } from './activity.js';
 import { blockerOf } from './blocking.js';
 import { recogniseDigests } from './digest.js';
@@ -214,9 +214,9 @@ export class Transaction implements InboxTransaction {
 
   /**
    * Inserts the markers, then makes the other writes. A small batch takes one round trip. With
-   * `isLast`, writes whose rows need no counting go with the COMMIT, and take none.
+   * `withCommit` it takes none, and a write that fails makes the COMMIT fail.
    */
-  async flush({ isLast = false } = {}): Promise<void> {
+  async flush({ withCommit = false } = {}): Promise<void> {
     const markers = this.#markers;
     this.#markers = undefined;
     const rest = (): Write[] => [
@@ -231,14 +231,17 @@ export class Transaction implements InboxTransaction {
         writes = await this.#writeWhile(writes, () => [markers.insert(start)]);
       writes = await this.#writeWhile(writes, rest);
     }
-    if (isLast && writes.every((write) => write instanceof Statement))
-      for (const write of [...writes, sql`SELECT ${DURABLE}`]) this.session.defer(write);
-    else if (writes.length > 0) await writeTogether(this.session, writes, true);
+    // DURABLE is repeated even with nothing to write, in case a handler has changed its settings.
+    if (withCommit)
+      this.session.defer(writes.length > 0 ? together(writes) : sql`SELECT ${DURABLE}`, {
+        prepare: true,
+      });
+    else if (writes.length > 0) await this.session.run(together(writes), { prepare: true });
   }
 
   /** Builds the next writes while PostgreSQL is busy with these. */
   async #writeWhile(writes: readonly Write[], next: () => Write[]): Promise<Write[]> {
-    const written = writeTogether(this.session, writes, false);
+    const written = this.session.run(together(writes));
     const [, built] = await Promise.all([written, systemClock.yieldToIo().then(next)]);
     return built;
   }
@@ -258,10 +261,7 @@ export class Transaction implements InboxTransaction {
     results: readonly Handled[],
     holding: readonly Parked[],
   ): Promise<void> {
-    await writePending(this.session, this, messages, results, {
-      holding,
-      places: this.#places,
-    });
+    await writePending(this, messages, results, holding, this.#places);
     // A stored message has had its marker since it was stored.
     if (messages[0]?.lease) return;
     const expected = this.#expected;

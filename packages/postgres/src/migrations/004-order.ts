@@ -114,6 +114,16 @@ BEGIN
   ON CONFLICT (inbox) DO UPDATE SET floor = excluded.floor, behind = excluded.behind;
 END $body$;`;
 
+/** The server checks, so that a write can be sent together with the COMMIT. */
+const EXPECT_ROWS = `
+CREATE FUNCTION acklast.expect_rows(name text, expected int8, changed int8) RETURNS void LANGUAGE plpgsql AS $body$
+BEGIN
+  IF changed IS DISTINCT FROM expected THEN
+    RAISE 'a statement wrote % rows of acklast.% in place of %; remove the trigger, rule, policy or partitioning that was added to that table',
+      changed, name, expected;
+  END IF;
+END $body$;`;
+
 export const order: Migration = {
   name: 'inbox/004-order',
   olderCodeRuns: false,
@@ -121,6 +131,7 @@ export const order: Migration = {
 DROP TABLE acklast.relays;
 ${OUTBOX_POSITIONS}
 ${OUTBOX_FLOORS}
+${EXPECT_ROWS}
 
 -- The name of the destination that a library's inbox or outbox has as its publisher's own.
 ALTER TABLE acklast.inboxes ADD sends_to text;

@@ -70,45 +70,50 @@ AS $body$ BEGIN
     LEFT JOIN acklast.pending ON position = place AND holder = own);
 END $body$;`;
 
+/** Only a cancel keeps a leased row locked for long. */
+export const BEING_CANCELLED =
+  'a stored message waits for an open transaction that is cancelling it';
+/** Like a collision of markers, this makes the worker read again and retry. */
+const LOST = `RAISE unique_violation USING MESSAGE = 'a message has been cancelled, or taken over by someone else'`;
+
 /**
  * A transaction that is cancelling one of the rows may be waiting for a row that the handler has
  * locked. So this never joins a lock's queue, or a deadlock check could end that transaction.
  */
 const LOCK_LEASED = `
-CREATE FUNCTION acklast.lock_leased(places int8[], holders text[]) RETURNS void ${BY_INDEX}
-AS $body$ DECLARE locked int8; BEGIN
+-- Locks leased rows, and returns their addresses. It fails if a lease is lost.
+CREATE FUNCTION acklast.lock_leased(places int8[], holders text[]) RETURNS tid[] ${BY_INDEX}
+AS $body$ DECLARE locked tid[]; BEGIN
   FOR round IN 1..40 LOOP
-    PERFORM FROM acklast.pending WHERE position = ANY (places) AND holder = ANY (holders) FOR UPDATE SKIP LOCKED;
-    GET DIAGNOSTICS locked = ROW_COUNT;
-    IF locked = cardinality(places) THEN RETURN; END IF;
-    IF locked = (SELECT count(*) FROM acklast.pending WHERE position = ANY (places) AND holder = ANY (holders))
-    THEN RETURN; END IF;
+    locked := ARRAY(SELECT p.ctid FROM unnest(places, holders) AS v (place, own)
+      JOIN acklast.pending p ON position = place AND holder = own FOR UPDATE OF p SKIP LOCKED);
+    IF cardinality(locked) = cardinality(places) THEN RETURN locked; END IF;
+    IF cardinality(places) > (SELECT count(*) FROM unnest(places, holders) AS v (place, own)
+      JOIN acklast.pending ON position = place AND holder = own) THEN ${LOST}; END IF;
     PERFORM pg_sleep(0.005);
   END LOOP;
-  RAISE lock_not_available;
+  RAISE lock_not_available USING MESSAGE = '${BEING_CANCELLED}';
 END $body$;`;
 
 const END_LEASES = `
--- Removes leased rows, and gives the applied and the refused their outcomes. It returns false, and the
--- transaction must not commit, if a lease is lost or a marker has an outcome already.
+-- Removes leased rows, and gives the applied and the refused their outcomes. It fails if a lease is
+-- lost, or a marker has an outcome already.
 CREATE FUNCTION acklast.end_leases(box int2, number int8, places int8[], holders text[],
-  applied text[], refused text[], reasons text[], details text[]) RETURNS boolean ${BY_KEY}
-  SET enable_hashjoin = off SET enable_mergejoin = off
-AS $body$ DECLARE changed int8; one record; BEGIN
-  DELETE FROM acklast.pending USING unnest(places, holders) AS v (place, own)
-  WHERE position = place AND holder = own;
+  applied text[], refused text[], reasons text[], details text[]) RETURNS void ${BY_KEY}
+AS $body$ DECLARE locked tid[] := acklast.lock_leased(places, holders); changed int8; one record; BEGIN
+  DELETE FROM acklast.pending WHERE ctid = ANY (locked);
   GET DIAGNOSTICS changed = ROW_COUNT;
-  IF changed < cardinality(places) THEN RETURN false; END IF;
+  PERFORM acklast.expect_rows('pending', cardinality(places), changed);
   -- Citus 14 crashes on an array's subscript in the SET of an UPDATE.
   FOR one IN SELECT * FROM unnest(refused, reasons, details) AS v (id, reason, detail) LOOP
     UPDATE acklast.markers SET settled_at = statement_timestamp(), batch = number, reason = one.reason, detail = one.detail
     WHERE event_id = one.id AND inbox = box AND settled_at IS NULL;
-    IF NOT FOUND THEN RETURN false; END IF;
+    IF NOT FOUND THEN ${LOST}; END IF;
   END LOOP;
   UPDATE acklast.markers SET settled_at = statement_timestamp(), batch = number
   WHERE event_id = ANY (applied) AND inbox = box AND settled_at IS NULL;
   GET DIAGNOSTICS changed = ROW_COUNT;
-  RETURN changed = cardinality(applied);
+  IF changed < cardinality(applied) THEN ${LOST}; END IF;
 END $body$;`;
 
 export const LEASING = [COLUMNS, LEASE, LEASE_STANDING, LOCK_LEASED, END_LEASES].join('\n');
