@@ -42,6 +42,17 @@ test.each(POOLS)('losing the race for an ID costs no try (%s)', async (kind) => 
   expect(t.observed.filter(({ type }) => type === 'fault')).toEqual([]);
 });
 
+test('slow writes leave a slow COMMIT its whole time', async () => {
+  const t = await setUp();
+  await t.select(`CREATE FUNCTION ${t.name}() RETURNS trigger LANGUAGE plpgsql
+      AS 'BEGIN PERFORM pg_sleep(TG_ARGV[0]::float); RETURN NEW; END';
+    CREATE TRIGGER slow BEFORE INSERT ON acklast.markers FOR EACH ROW EXECUTE FUNCTION ${t.name}(2.6);
+    CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON ${t.name} INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION ${t.name}(3.5)`);
+  onTestFinished(async () => void (await t.select('DROP TRIGGER slow ON acklast.markers')));
+  expect(await t.inbox({ timeoutMs: 4000 }).receive({ id: 'a' })).toEqual({ status: 'applied' });
+});
+
 test.each([
   { mode: 'direct', change: 'INSERT', table: 'markers' },
   { mode: 'store-first', change: 'INSERT', table: 'pending' },

@@ -285,6 +285,8 @@ test('receive reads headers from a Map or a Request, and takes null for no heade
   const forms = [new Headers({ A: '1' }), new Map([['a', '1']]), { a: '1', b: null }];
   for (const [id, headers] of forms.entries())
     expect((await made.receive({ id: `m${id}` }, { headers })).value).toEqual({ a: '1' });
+  for (const headers of [['a', '1'], [{ a: '1' }], 'a: 1'])
+    await expect(made.receive({ id: 'x' }, { headers })).rejects.toThrow(/headers must be/);
 });
 
 test('receive tells IDs apart in whatever form their bytes come', async () => {

@@ -188,9 +188,10 @@ test('a message that encode has parked gets all its tries again when it is retri
     },
   });
   await commit(['late']);
-  await outbox.run({ untilIdle: true });
+  void outbox.run();
+  await waitFor(async () => (await parked()).length > 0);
   await retryParked(database, [Number((await parked())[0].id)]);
-  await outbox.run({ untilIdle: true });
+  await waitFor(async () => values().length + (await parked()).length > 0);
   expect(values().map(String)).toEqual(['late']);
 });
 

@@ -41,8 +41,14 @@ function textOf(value: unknown): string {
 }
 
 /** A Map, or the Headers of a fetch Request, has no properties of its own to read. */
-function headersIn({ headers }: ReceiveOptions): (readonly [string, unknown])[] {
-  return headers && Symbol.iterator in headers ? [...headers] : Object.entries(headers ?? {});
+function headersIn(method: string, headers: unknown): [string, unknown][] {
+  const pairs =
+    Symbol.iterator in Object(headers)
+      ? [...(headers as unknown[])]
+      : Object.entries(headers ?? {});
+  if (pairs.every((pair) => Array.isArray(pair) && pair.length === 2))
+    return pairs as [string, unknown][];
+  throw new SettingsError(`${method}: headers must be an object, a Map or a request's Headers`);
 }
 
 export function deliveryFrom(method: string, message: unknown, given: ReceiveOptions): Delivery {
@@ -56,7 +62,9 @@ export function deliveryFrom(method: string, message: unknown, given: ReceiveOpt
       throw new SettingsError(`${method}: ${name} must be text or bytes, and not an object`);
     return text;
   });
-  const sent = headersIn(given).filter(([, value]) => value !== undefined && value !== null);
+  const sent = headersIn(method, given.headers).filter(
+    ([, value]) => value !== undefined && value !== null,
+  );
   const headers = Object.fromEntries(sent.map(([name, value]) => [name, textOf(value)]));
   return {
     payload: payloadOf(message),

@@ -1,11 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Group } from '../client/group.js';
 import { isFatal, retryMs } from '../errors.js';
 import type { Trouble } from './trouble.js';
 import type { Tenure } from './window.js';
-
-/** Each commit is a write to the broker's log, so a run of small transactions shares one. */
-const LEAST_GAP_MS = 15;
 
 /** Commits settled offsets, one request at a time. An offset that fails is sent again next time. */
 export class Committer {
@@ -15,7 +11,6 @@ export class Committer {
   #last: Promise<unknown> = Promise.resolve();
   #queued: Promise<void> | undefined;
   #notBefore = 0;
-  #sentAt = -Infinity;
 
   constructor(group: Group, tenures: ReadonlyMap<number, Tenure>, trouble: Trouble) {
     this.#group = group;
@@ -26,8 +21,6 @@ export class Committer {
   /** Tries to commit, unless a try has just failed. Rejects only on a fatal error. */
   request(): Promise<void> {
     this.#queued ??= this.#inTurn(async () => {
-      const gapMs = this.#sentAt + LEAST_GAP_MS - performance.now();
-      if (gapMs > 0) await sleep(gapMs);
       this.#queued = undefined;
       if (performance.now() < this.#notBefore) return;
       try {
@@ -59,7 +52,6 @@ export class Committer {
         settled.offset !== committed?.offset || settled.epoch !== committed.epoch,
     );
     if (due.length === 0) return;
-    this.#sentAt = performance.now();
     const marks = new Map(due.map(({ partition, settled }) => [partition, settled]));
     // If the group refuses the commit, the next heartbeat starts a rejoin. The partitions that this
     // member keeps are committed after that.

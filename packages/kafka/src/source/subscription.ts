@@ -19,7 +19,7 @@ import { Window } from './window.js';
 /** A heartbeat is also how a member hears of a rebalance. */
 const HEARTBEAT_MS = 500;
 /** With this many records held, commits are spaced out, since each is costly for the broker. */
-const BUSY_FROM = 500;
+const BUSY_FROM = 20;
 const COMMIT_GAP_MS = 25;
 const TOPIC_CHECK_MS = 1000;
 /** Bounds what is read again if Kafka forgets the group's offsets. */

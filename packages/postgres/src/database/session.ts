@@ -140,13 +140,12 @@ export class Session {
     const { text, values } = this.#render(statement);
     const name =
       this.#prepares === 'all' || (this.#prepares && prepare) ? nameOf(text, true) : undefined;
-    const options = {
-      name,
-      timeoutMs: this.#timeoutMs + 2 * SILENCE_MS,
-      before: this.#deferred.splice(0),
-    };
+    const before = this.#deferred.splice(0);
+    // The writes that go with a COMMIT may use up a timeout before it begins.
+    const ms = this.#timeoutMs * (fault === commitFault && before.length > 0 ? 2 : 1);
+    const options = { name, timeoutMs: ms + 2 * SILENCE_MS, before };
     try {
-      return await this.answer(this.connection.query<Row>(text, values, options));
+      return await this.answer(this.connection.query<Row>(text, values, options), undefined, ms);
     } catch (error) {
       forgetDefaults(this.connection);
       this.#prepares = undefined;
@@ -188,8 +187,12 @@ export class Session {
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */
-  answer<T>(reply: Promise<T>, sentAt = performance.now()): Promise<T> {
-    const ms = this.#timeoutMs + SILENCE_MS;
+  answer<T>(
+    reply: Promise<T>,
+    sentAt = performance.now(),
+    timeoutMs = this.#timeoutMs,
+  ): Promise<T> {
+    const ms = timeoutMs + SILENCE_MS;
     const left = Math.max(1, Math.round(sentAt + ms - performance.now()));
     return within(left, reply, () => new StoreError(`PostgreSQL did not answer in ${ms} ms`));
   }
@@ -280,7 +283,7 @@ export function transaction<T>(
         sqlState(error) !== LOCK_TIMEOUT
       )
         throw error;
-      // Drop the deferred commands.
+      // Drop the deferred commands. Even a COMMIT that failed may have left the transaction open.
       session.sending();
       await session.run(sql`ROLLBACK`);
       return { error };

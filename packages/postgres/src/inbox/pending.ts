@@ -203,7 +203,7 @@ function endLeases(
     leaseColumns(some.map(([message]) => (message as Message).lease as Lease));
   const staying = leased.filter(stays);
   if (staying.length > 0) {
-    session.defer(sql`SELECT acklast.lock_leased(${leasesOf(staying)})::text`);
+    session.defer(sql`SELECT acklast.lock_leases(${leasesOf(staying)})::text`);
     // A handler that asks for a later try does not use up a try, and so is not failing.
     session.defer(sql`
       WITH v AS (
@@ -220,7 +220,7 @@ function endLeases(
   const applied = leaving.filter(([, result]) => result.kind === 'applied');
   const refused = leaving.filter(([, result]) => result.kind === 'refused') as [Entry, Refused][];
   const idsOf = (some: readonly HandledEntry[]): Statement => texts(some.map(([{ id }]) => id));
-  const ends = sql`SELECT acklast.end_leases(${inbox}, ${batch}::int8, ${leasesOf(leaving)}, ${idsOf(applied)}, ${idsOf(refused)},
+  const ends = sql`SELECT acklast.settle_leases(${inbox}, ${batch}::int8, ${leasesOf(leaving)}, ${idsOf(applied)}, ${idsOf(refused)},
     ${texts(refused.map(([, { reason }]) => reason))}, ${texts(refused.map(([, { detail }]) => detail))})::text`;
   session.defer(ends, { prepare: true });
 }

@@ -80,9 +80,9 @@ const LOST = `RAISE unique_violation USING MESSAGE = 'a message has been cancell
  * A transaction that is cancelling one of the rows may be waiting for a row that the handler has
  * locked. So this never joins a lock's queue, or a deadlock check could end that transaction.
  */
-const LOCK_LEASED = `
+const LOCK_LEASES = `
 -- Locks leased rows, and returns their addresses. It fails if a lease is lost.
-CREATE FUNCTION acklast.lock_leased(places int8[], holders text[]) RETURNS tid[] ${BY_INDEX}
+CREATE FUNCTION acklast.lock_leases(places int8[], holders text[]) RETURNS tid[] ${BY_INDEX}
 AS $body$ DECLARE locked tid[]; BEGIN
   FOR round IN 1..40 LOOP
     locked := ARRAY(SELECT p.ctid FROM unnest(places, holders) AS v (place, own)
@@ -95,12 +95,12 @@ AS $body$ DECLARE locked tid[]; BEGIN
   RAISE lock_not_available USING MESSAGE = '${BEING_CANCELLED}';
 END $body$;`;
 
-const END_LEASES = `
+const SETTLE_LEASES = `
 -- Removes leased rows, and gives the applied and the refused their outcomes. It fails if a lease is
 -- lost, or a marker has an outcome already.
-CREATE FUNCTION acklast.end_leases(box int2, number int8, places int8[], holders text[],
+CREATE FUNCTION acklast.settle_leases(box int2, number int8, places int8[], holders text[],
   applied text[], refused text[], reasons text[], details text[]) RETURNS void ${BY_KEY}
-AS $body$ DECLARE locked tid[] := acklast.lock_leased(places, holders); changed int8; one record; BEGIN
+AS $body$ DECLARE locked tid[] := acklast.lock_leases(places, holders); changed int8; one record; BEGIN
   DELETE FROM acklast.pending WHERE ctid = ANY (locked);
   GET DIAGNOSTICS changed = ROW_COUNT;
   PERFORM acklast.expect_rows('pending', cardinality(places), changed);
@@ -116,4 +116,4 @@ AS $body$ DECLARE locked tid[] := acklast.lock_leased(places, holders); changed 
   IF changed < cardinality(applied) THEN ${LOST}; END IF;
 END $body$;`;
 
-export const LEASING = [COLUMNS, LEASE, LEASE_STANDING, LOCK_LEASED, END_LEASES].join('\n');
+export const LEASING = [COLUMNS, LEASE, LEASE_STANDING, LOCK_LEASES, SETTLE_LEASES].join('\n');
