@@ -20,7 +20,7 @@ const IDLE_CHECK_MS = 100;
 /** Small enough that decoding never keeps the database waiting for its next statement. */
 const DECODE_CHUNK = 500;
 /** The chunk for a handler that is called once per message, and sends statements more often. */
-const SMALL_DECODE_CHUNK = 8;
+const SMALL_DECODE_CHUNK = 16;
 /** The batches that each lane receives and decodes ahead, including the open one. */
 const BATCHES_AHEAD = 3;
 

@@ -148,10 +148,18 @@ export class Scheduler<V> {
       remove(waiting, batch);
       void this.#runLane(batch, holdsKeys ? batch : []);
     }
-    const runsLow = this.#running < lanes || waiting.length < lanes * this.#pace.size;
-    if (runsLow && this.#unnoted.length > 0 && !this.#isNoting && !this.#closed.signal.aborted)
+    if (!this.#isNoting && !this.#closed.signal.aborted && this.#isNoteDue())
       void this.#note(this.#inbox.crashes as CrashNote);
   };
+
+  /** Each write repeats the whole note, so entries gather for it unless a lane could start one. */
+  #isNoteDue(): boolean {
+    const unnoted = this.#unnoted;
+    const waiting = this.#waiting.length;
+    if (waiting < Math.min(unnoted.length, this.#lanes * this.#pace.size)) return true;
+    const isFree = ({ orderKey }: Entry): boolean => !this.#keys.names.has(orderKey);
+    return this.#running < this.#lanes && unnoted.some(isFree);
+  }
 
   /** Batches shrink as a backlog runs out, so that no lane is left with much when others are idle. */
   #share(): number {

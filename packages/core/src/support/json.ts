@@ -105,10 +105,11 @@ export function canonicalJson(value: unknown, depth = 0): string {
   if (Array.isArray(value)) return `[${value.map(inner).join(',')}]`;
   // JSON.stringify would make every Map and Set equal, and so hide a conflict.
   if (value instanceof Map || value instanceof Set) return inner([...value].map(inner).sort());
-  let fields = '';
+  // `+=` would leave a tree of small strings, which the garbage collector must copy until the commit.
+  const fields: string[] = [];
   for (const name of Object.keys(value).sort()) {
     const item = (value as Container)[name];
-    if (item !== undefined) fields += `${fields && ','}${jsonString(name)}:${inner(item)}`;
+    if (item !== undefined) fields.push(`${jsonString(name)}:${inner(item)}`);
   }
-  return `{${fields}}`;
+  return `{${fields.join(',')}}`;
 }
