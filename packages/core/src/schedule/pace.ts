@@ -36,11 +36,9 @@ export class Pace {
     }
     const growth = this.isContended ? CONTENDED_GROWTH : CALM_GROWTH;
     this.#calm = Math.min(this.#calm * growth, Math.max(messages, 2));
+    // A batch that ran out of time is followed by one about as large. Any other may grow quickly.
+    const afterShort = ms < Infinity ? Math.ceil(count * 1.25) + 1 : count * 2 || 1;
     if (blocked || (count <= 1 && durationMs > ms)) this.#fits = 1;
-    else
-      this.#fits = Math.min(
-        count < offered ? Math.ceil(count * 1.25) + 1 : this.#fits * 4,
-        messages,
-      );
+    else this.#fits = Math.min(count < offered ? afterShort : this.#fits * 4, messages);
   }
 }
