@@ -175,11 +175,18 @@ test('two consumers that are both handling an ID apply it once', async () => {
 test('store-first acknowledges before handling, and stop waits for the handler', async () => {
   const t = await setUp();
   const source = memoryBroker(messages('a'));
-  const finish = gate();
-  const handle = (message, tx) => finish.opened.then(() => t.write(message, tx));
+  const [called, finish] = [gate(), gate()];
+  async function handle(message, tx) {
+    called.open();
+    await finish.opened;
+    await t.write(message, tx);
+  }
   const inbox = t.inbox({ source, mode: 'store-first', handle });
   const running = inbox.run();
-  await waitFor(async () => source.acknowledged === 1 && (await t.state()) === 'PROCESSING');
+  // A lease does not show that the call has begun, and stop gives back a message that has not.
+  await called.opened;
+  await waitFor(() => source.acknowledged === 1);
+  expect(await t.state()).toBe('PROCESSING');
   expect(await inbox.receive({ id: 'a' })).toEqual({ status: 'duplicate', outcome: 'pending' });
   await expect(inbox.run()).rejects.toThrow('running already');
 
