@@ -67,3 +67,16 @@ test.each([
   expect(error.message).toContain(`wrote 0 rows of acklast.${table} in place of 1`);
   expect(await t.effects()).toEqual([]);
 });
+
+test.each([
+  { end: 'delay', handle: (_, tx) => tx.retryAfter(1) },
+  { end: 'hold', handle: (_, tx) => tx.park('for now') },
+])("the inbox stops if a trigger drops a stored message's $end", async ({ handle }) => {
+  const t = await setUp();
+  await t.select(`CREATE FUNCTION ${t.name}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+    CREATE TRIGGER drops BEFORE UPDATE OF error ON acklast.pending FOR EACH ROW EXECUTE FUNCTION ${t.name}()`);
+  onTestFinished(async () => void (await t.select('DROP TRIGGER drops ON acklast.pending')));
+  const drained = t.drain(messages('a'), { mode: 'store-first', key: () => 'k', handle });
+  await expect(drained).rejects.toThrow('wrote 0 rows of acklast.pending in place of 1');
+  expect(await t.parked()).toEqual([]);
+});

@@ -211,9 +211,12 @@ function endLeases(
       ), again AS (
         UPDATE acklast.pending p SET ${UNLEASED}, tries = v.tries, error = v.error, run_at = ${RUN_AT},
                failing_since = CASE WHEN v.tries > p.tries THEN coalesce(failing_since, statement_timestamp()) END
-        FROM v WHERE position = place AND print IS NULL
+        FROM v WHERE position = place AND print IS NULL RETURNING 1
+      ), held AS (
+        UPDATE acklast.pending SET ${asHold(sql`decode(print, 'hex')`)}
+        FROM v WHERE position = place AND print IS NOT NULL RETURNING 1
       )
-      UPDATE acklast.pending SET ${asHold(sql`decode(print, 'hex')`)} FROM v WHERE position = place AND print IS NOT NULL`);
+      SELECT acklast.expect_rows('pending', ${staying.length}, (SELECT count(*) FROM again) + (SELECT count(*) FROM held))::text`);
   }
   const leaving = leased.filter((each) => !stays(each));
   if (leaving.length === 0) return;
