@@ -144,9 +144,9 @@ export class LedgerTransaction extends Transaction implements StockTransaction {
     return { ...loaded, mustWait: (message) => gate(message, holdOf(message.value)) };
   }
 
-  override async flush(): Promise<void> {
+  override async flush(options?: { withCommit?: boolean }): Promise<void> {
     try {
-      await super.flush();
+      await super.flush(options);
     } catch (error) {
       if (!this.#skips || sqlState(error) !== LOCK_TIMEOUT) throw error;
       throw new WriteLockedError('a write waited too long for a lock', { cause: error });

@@ -65,7 +65,7 @@ export class Session {
    * defaults make it need a transaction of its own.
    */
   async run<Row>(statement: Statement, { prepare = false } = {}): Promise<QueryResult<Row>> {
-    if (this.#inTransaction) return this.#send(statement, statementFault, prepare);
+    if (this.#inTransaction) return this.#send(statement, { prepare });
     const isDurable = statement.includes(DURABLE);
     const { limits, isReadCommitted } = await this.defaults();
     const ms = this.#timeoutMs;
@@ -134,15 +134,12 @@ export class Session {
 
   async #send<Row>(
     statement: Statement,
-    fault = statementFault,
-    prepare = false,
+    { fault = statementFault, prepare = false, ms = this.#timeoutMs } = {},
   ): Promise<QueryResult<Row>> {
     const { text, values } = this.#render(statement);
     const name =
       this.#prepares === 'all' || (this.#prepares && prepare) ? nameOf(text, true) : undefined;
     const before = this.#deferred.splice(0);
-    // The writes that go with a COMMIT may use up a timeout before it begins.
-    const ms = this.#timeoutMs * (fault === commitFault && before.length > 0 ? 2 : 1);
     const options = { name, timeoutMs: ms + 2 * SILENCE_MS, before };
     try {
       return await this.answer(this.connection.query<Row>(text, values, options), undefined, ms);
@@ -176,14 +173,20 @@ export class Session {
   /** False if the transaction had failed. COMMIT then succeeds, but with the tag ROLLBACK. */
   async commit(): Promise<boolean> {
     // Run deferred triggers and silence notices first, so that any notice is about the standby.
-    if (this.connection.hearsAllNotices) await this.#send(BEFORE_COMMIT, commitFault);
+    if (this.connection.hearsAllNotices) await this.#sendEnding(BEFORE_COMMIT);
     return confirmed(await this.#end()).command === 'COMMIT';
   }
 
   async #end(): Promise<QueryResult<unknown>> {
-    const result = await this.#send(sql`COMMIT`, commitFault);
+    const result = await this.#sendEnding(sql`COMMIT`);
     this.#inTransaction = false;
     return result;
+  }
+
+  /** The deferred writes that go with the statement may use up a timeout before it begins. */
+  #sendEnding(statement: Statement): Promise<QueryResult<unknown>> {
+    const ms = this.#timeoutMs * (this.#deferred.length > 0 ? 2 : 1);
+    return this.#send(statement, { fault: commitFault, ms });
   }
 
   /** Rejects with a StoreError if the server does not answer in time. */

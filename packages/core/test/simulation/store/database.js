@@ -91,7 +91,7 @@ export class Session {
   async statement(body) {
     try {
       if (this.#isOpen && this.#world.faults.strikes('cut connection')) this.end();
-      this.checkOpen();
+      this.#checkOpen();
       return await body?.();
     } finally {
       await this.clock.sleep(this.#world.latency());
@@ -143,7 +143,7 @@ export class Session {
   }
 
   lock(table, key) {
-    this.checkOpen();
+    this.#checkOpen();
     const timeoutMs = this.#lockTimeoutMs ?? this.#world.settings.statementTimeoutMs;
     return this.#database.locks.take(this, `${table} ${key}`, timeoutMs);
   }
@@ -162,7 +162,7 @@ export class Session {
   }
 
   tryLock(table, key) {
-    this.checkOpen();
+    this.#checkOpen();
     return this.#database.locks.tryTake(this, `${table} ${key}`);
   }
 
@@ -187,7 +187,7 @@ export class Session {
 
   commitOnServer() {
     const { faults, random, checks } = this.#world;
-    this.checkOpen();
+    this.#checkOpen();
     const isReplyLost = faults.strikes('lost reply to COMMIT');
     if (!isReplyLost || random.chance(0.5)) {
       for (const [name, rows] of this.writes) {
@@ -211,7 +211,7 @@ export class Session {
     return this.#database.sessions.has(this);
   }
 
-  checkOpen() {
+  #checkOpen() {
     if (!this.#isOpen) throw new StoreError('the connection was lost');
   }
 }

@@ -75,13 +75,10 @@ export class Pending {
 
   async #endLease({ id, lease }, result) {
     const session = this.#session;
-    const { database, time } = this.#world;
     // It polls, and so is in no lock's queue for a deadlock check to find.
-    const name = `pending ${lease.position}`;
-    for (let round = 1; this.holds(lease) && !database.locks.tryTake(session, name); round++) {
+    for (let round = 1; this.holds(lease) && !session.tryLock('pending', lease.position); round++) {
       if (round === LOCK_ROUNDS) throw new StoreError('a stored message is being cancelled');
-      await time.sleep(5);
-      session.checkOpen();
+      await this.#world.time.sleep(5);
     }
     if (!this.holds(lease)) throw new StaleReadError('a message was cancelled or taken over');
     const row = session.get('pending', lease.position);
