@@ -42,14 +42,27 @@ export function isUnread(entry: Entry): entry is Unread {
 
 export type Soon<T> = T | Promise<T>;
 
+const SLICE = 32;
+
 /** Decodes deliveries with the user's hooks, with no retries. `source` is the default source. */
 export function decoderOf(options: AnyInboxOptions, source = options.name): Inbox<Read>['decode'] {
-  return (deliveries) => {
-    const entries = deliveries.map((delivery) => read(options, delivery, metaOf(delivery, source)));
-    return entries.some((entry) => entry instanceof Promise)
-      ? Promise.all(entries)
-      : (entries as Entry<Read>[]);
-  };
+  const begin = (delivery: Delivery): Soon<Entry<Read>> => read(options, delivery, metaOf(delivery, source));
+
+  /**
+   * Most promises of a schema are settled at once. Letting their callbacks run between slices frees
+   * what each message took to decode, before the garbage collector has to copy it.
+   */
+  async function inSlices(deliveries: readonly Delivery[]): Promise<Entry<Read>[]> {
+    const entries: Soon<Entry<Read>>[] = [];
+    for (const delivery of deliveries)
+      if (entries.push(begin(delivery)) % SLICE === 0) await Promise.resolve();
+    return allOf(entries);
+  }
+  return (deliveries) => (deliveries.length > SLICE ? inSlices(deliveries) : allOf(deliveries.map(begin)));
+}
+
+function allOf<T>(values: Soon<T>[]): Soon<T[]> {
+  return values.some((value) => value instanceof Promise) ? Promise.all(values) : (values as T[]);
 }
 
 const LONG_INTEGER = '; an integer past 2^53 is read as a bigint';
@@ -89,13 +102,15 @@ function read(options: AnyInboxOptions, delivery: Delivery, meta: Meta): Soon<En
   }
 
   function check(decoded: unknown): Soon<Entry<Read>> {
-    const failed = (error: unknown): Parked => park(describeError(error));
     sent = decoded;
+    return orPark(() => (schemas ? byType(schemas) : applySchema(options.schema as StandardSchemaV1)));
+  }
+
+  function orPark<T>(work: () => T): T | Parked {
     try {
-      const entry = schemas ? byType(schemas) : applySchema(options.schema as StandardSchemaV1);
-      return entry instanceof Promise ? entry.catch(failed) : entry;
+      return work();
     } catch (error) {
-      return failed(error);
+      return park(describeError(error));
     }
   }
 
@@ -146,10 +161,11 @@ function read(options: AnyInboxOptions, delivery: Delivery, meta: Meta): Soon<En
         return park(`the schema has rounded a number${LONG_INTEGER}`);
       return message({ value: result.value, meta, type }, whole);
     }
-    const result = validate(schema, sent);
-    if (!isPromise(result)) return finish(result);
-    return Promise.resolve(result).then(finish, (error) =>
-      unread('the schema', error, !throwsAtOnce(schema, sent)),
+    return validate(
+      schema,
+      sent,
+      (result) => orPark(() => finish(result)),
+      (error) => orPark(() => unread('the schema', error, !throwsAtOnce(schema, sent))),
     );
   }
 

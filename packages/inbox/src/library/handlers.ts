@@ -90,7 +90,8 @@ async function runEach(
     // Alone, the call would not have met these errors, so it is void even if it caught them.
     const isVoid = (givesWay && savepoint.metLock) || savepoint.wasOutdated || jobs.namedNeighbour;
     if (!failure && !scope.choice && !isVoid) {
-      await scope.keep();
+      const kept = scope.keep();
+      if (kept) await kept;
       return appliedBy(scope, message);
     }
     await savepoint.undo();

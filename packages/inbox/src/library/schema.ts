@@ -1,5 +1,6 @@
 import { promiseHooks } from 'node:v8';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isPromise } from './hooks.js';
 
 type Result<Message> = StandardSchemaV1.Result<Message>;
 
@@ -9,17 +10,22 @@ interface ZodSchema<Message> {
 }
 
 /**
- * Avoids zod's Standard Schema entry point, which first tries an async schema synchronously and
- * drops that try's promise. If that promise rejected, the process would end.
+ * Passes the schema's result to `finish`, or its rejection to `onRejected`. It avoids zod's Standard
+ * Schema entry point, which first tries an async schema synchronously and drops that try's promise.
+ * If that promise rejected, the process would end.
  */
-export function validate<Message>(
+export function validate<Message, T>(
   schema: StandardSchemaV1<unknown, Message>,
   json: unknown,
-): Result<Message> | Promise<Result<Message>> {
-  if (!('safeParseAsync' in schema)) return schema['~standard'].validate(json);
-  return (schema as unknown as ZodSchema<Message>)
-    .safeParseAsync(json)
-    .then(({ data, error }) => error ?? { value: data });
+  finish: (result: Result<Message>) => T,
+  onRejected: (error: unknown) => T,
+): T | Promise<T> {
+  if ('safeParseAsync' in schema)
+    return (schema as unknown as ZodSchema<Message>)
+      .safeParseAsync(json)
+      .then(({ data, error }) => finish(error ?? { value: data }), onRejected);
+  const result = schema['~standard'].validate(json);
+  return isPromise(result) ? Promise.resolve(result).then(finish, onRejected) : finish(result);
 }
 
 /**

@@ -18,13 +18,17 @@ export function failSpan(span: Span, error: unknown): void {
   span.setStatus({ code: SpanStatusCode.ERROR, message: safeMessage(error) }).end();
 }
 
+function failWith(span: Span, error: unknown): never {
+  failSpan(span, error);
+  throw error;
+}
+
 /** Ends the span as failed if `work` throws. */
 async function failing<T>(span: Span, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    failSpan(span, error);
-    throw error;
+    return failWith(span, error);
   }
 }
 
@@ -64,12 +68,16 @@ export function inHandlerSpan<Failure extends { readonly error: unknown }>(
   const links = linked.map((each) => ({ context: each }));
   const options = { kind: SpanKind.CONSUMER, attributes, links };
   const name = `process ${messages[0]?.source ?? inbox}`;
-  return tracer.startActiveSpan(name, options, parent, async (span) => {
-    const failure = await failing(span, call);
-    if (failure && isFault(failure)) failSpan(span, failure.error);
-    else span.end();
-    return failure;
-  });
+  return tracer.startActiveSpan(name, options, parent, (span) =>
+    call().then(
+      (failure) => {
+        if (failure && isFault(failure)) failSpan(span, failure.error);
+        else span.end();
+        return failure;
+      },
+      (error: unknown) => failWith(span, error),
+    ),
+  );
 }
 
 export function endSettleSpan(

@@ -31,6 +31,15 @@ export function leaseColumns(leases: readonly Lease[]): Statement {
   return sql`${integers(leases.map((each) => each.position))}, ${texts(leases.map((each) => each.holder))}`;
 }
 
+/** Each holder's positions, so that the server finds them in one walk along the index. */
+function byHolder(leases: readonly Lease[]): Statement {
+  const positions = new Map<string, number[]>();
+  for (const { holder, position } of leases)
+    positions.get(holder)?.push(position) ?? positions.set(holder, [position]);
+  const members = [...positions].map(([holder, own]) => [holder, `{${own}}`]);
+  return sql`${JSON.stringify(Object.fromEntries(members))}::text::json`;
+}
+
 /**
  * Runs first in a transaction. If the last try of these leased messages failed, the cause may be a
  * cancel that is still open. This then fails before any handler is called, so no message loses a
@@ -58,11 +67,13 @@ export async function waitForCancels(session: Session, entries: readonly Entry[]
   session.defer(sql`RELEASE cancels`);
 }
 
-/**
- * The batch's keys that have stored messages, and its leases by index in the batch: true for a row
- * that is `waiting`, and null for a lease that is lost.
- */
-export type Standing = [keys: string[] | null, leases: Record<number, true | null> | null];
+type Positions = number[] | null;
+
+/** The batch's keys that have stored messages, and what each holder of its leases still has. */
+export type Standing = [
+  keys: string[] | null,
+  leases: Record<string, [held: Positions, waiting: Positions]> | null,
+];
 
 /** A select-list item for the Standing of a batch of the inbox `i`. */
 export function standingOf(entries: readonly Entry[]): Statement {
@@ -73,7 +84,7 @@ export function standingOf(entries: readonly Entry[]): Statement {
     else if (entry.orderKey !== undefined) keys.add(entry.orderKey);
   });
   const stored = sql`acklast.stored_keys(i.id, ${texts([...keys])})`;
-  const held = sql`acklast.lease_standing(${leaseColumns(leases)})`;
+  const held = sql`acklast.lease_standing(${byHolder(leases)})`;
   return sql`json_build_array(${keys.size > 0 ? stored : sql`NULL`}, ${leases.length > 0 ? held : sql`NULL`})`;
 }
 
@@ -94,16 +105,22 @@ export function queuedAmong(
    * holder come right behind that one, so they may run too.
    */
   const holders = new Map<string | undefined, string>();
-  for (const [index, entry] of entries.entries()) {
+  const rows = new Map(
+    Object.entries(leases ?? {}).map(([holder, [held, waiting]]) => [
+      holder,
+      { held: new Set(held), waiting: new Set(waiting) },
+    ]),
+  );
+  for (const entry of entries) {
     const lease = 'lease' in entry ? entry.lease : undefined;
-    const waits = leases?.[index];
+    const own = lease && rows.get(lease.holder);
     if (!lease) {
       if (keys && storedKeys.has(entry.orderKey)) queued.add(entry);
-    } else if (waits === null) {
+    } else if (!own?.held.has(lease.position)) {
       gone.add(entry);
       // An operator may have parked it, and then the rest of its key must wait.
       holders.delete(entry.orderKey);
-    } else if (waits && holders.get(entry.orderKey) !== lease.holder) queued.add(entry);
+    } else if (own.waiting.has(lease.position) && holders.get(entry.orderKey) !== lease.holder) queued.add(entry);
     else holders.set(entry.orderKey, lease.holder);
   }
   return queued;
@@ -199,15 +216,18 @@ function endLeases(
   leased: readonly HandledEntry[],
 ): void {
   const stays = ([, result]: HandledEntry): boolean => result.kind === 'stored' || holdsKey(result);
-  const leasesOf = (some: readonly HandledEntry[]): Statement =>
-    leaseColumns(some.map(([message]) => (message as Message).lease as Lease));
+  const leasesOf = (some: readonly HandledEntry[]): Lease[] =>
+    some.map(([message]) => (message as Message).lease as Lease);
+  const toLock = (some: readonly HandledEntry[]): Statement =>
+    sql`${byHolder(leasesOf(some))}, ${some.length}::int4`;
   const staying = leased.filter(stays);
   if (staying.length > 0) {
-    session.defer(sql`SELECT acklast.lock_leases(${leasesOf(staying)})::text`);
+    session.defer(sql`SELECT acklast.lock_leases(${toLock(staying)})::text`);
     // A handler that asks for a later try does not use up a try, and so is not failing.
     session.defer(sql`
       WITH v AS (
-        SELECT * FROM unnest(${leasesOf(staying)}, ${waitColumns(staying)}) AS v (place, own, tries, delay, error, print)
+        SELECT * FROM unnest(${integers(leasesOf(staying).map(({ position }) => position))}, ${waitColumns(staying)})
+          AS v (place, tries, delay, error, print)
       ), again AS (
         UPDATE acklast.pending p SET ${UNLEASED}, tries = v.tries, error = v.error, run_at = ${RUN_AT},
                failing_since = CASE WHEN v.tries > p.tries THEN coalesce(failing_since, statement_timestamp()) END
@@ -223,7 +243,7 @@ function endLeases(
   const applied = leaving.filter(([, result]) => result.kind === 'applied');
   const refused = leaving.filter(([, result]) => result.kind === 'refused') as [Entry, Refused][];
   const idsOf = (some: readonly HandledEntry[]): Statement => texts(some.map(([{ id }]) => id));
-  const ends = sql`SELECT acklast.settle_leases(${inbox}, ${batch}::int8, ${leasesOf(leaving)}, ${idsOf(applied)}, ${idsOf(refused)},
+  const ends = sql`SELECT acklast.settle_leases(${inbox}, ${batch}::int8, ${toLock(leaving)}, ${idsOf(applied)}, ${idsOf(refused)},
     ${texts(refused.map(([, { reason }]) => reason))}, ${texts(refused.map(([, { detail }]) => detail))})::text`;
   session.defer(ends, { prepare: true });
 }

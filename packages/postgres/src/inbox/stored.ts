@@ -1,6 +1,7 @@
 // Takes, renews and gives up leases on the messages that wait in `pending`.
 import { randomUUID } from 'node:crypto';
 import type { Lease, Leased, StoredMessages } from '@acklast/core';
+import { systemClock } from '../clock.js';
 import type { Database } from '../database/port.js';
 import { EXPENDABLE, run, withSession } from '../database/session.js';
 import { integers, interval, type Statement, sql, texts } from '../database/sql.js';
@@ -11,35 +12,42 @@ import { leaseColumns, UNLEASED } from './pending.js';
 const MAX_LEASED = 2500;
 const MAX_LEASED_BYTES = 8 * 1024 * 1024;
 
-type Head = [
-  position: number,
-  id: string,
-  tries: number,
-  key: string | null,
-  envelope: string,
-  bytes: number | null,
+/** After this long a pass starts again from the oldest message, to find any that it has missed. */
+const PASS_MS = 250;
+
+type Columns = [
+  positions: number[] | null,
+  ids: string[],
+  tries: number[],
+  keys: (string | null)[],
+  envelopes: string[],
+  sizes: (number | null)[],
 ];
 
 /** Reads those of the messages that `holder` still has, in order. */
-async function read(database: Database, positions: number[], holder: string): Promise<Leased[]> {
-  // The payloads come in one piece, which costs both ends far less than JSON would.
+async function read(database: Database, wanted: number[], holder: string): Promise<Leased[]> {
+  // Whole columns, and the payloads in one piece, cost both ends far less than a JSON value for each row.
   const { rows } = await withSession(database, (session) =>
-    session.run<{ heads: string | null; payloads: string | null }>(sql`
-      SELECT json_agg(json_build_array(position, event_id, tries, order_key, envelope, octet_length(payload)))::text AS heads,
+    session.run<{ columns: string; payloads: string | null }>(sql`
+      SELECT json_build_array(array_agg(position), array_agg(event_id), array_agg(tries), array_agg(order_key),
+               array_agg(envelope), array_agg(octet_length(payload)))::text AS columns,
              encode(string_agg(payload, ''), 'hex') AS payloads
-      FROM acklast.pending WHERE position = ANY (${integers(positions)}) AND holder = ${holder}`),
+      FROM acklast.pending WHERE position = ANY (${integers(wanted)}) AND holder = ${holder}`),
   );
+  const [positions, ids, tries, keys, envelopes, sizes]: Columns = JSON.parse(rows[0]?.columns as string);
   const payloads = Buffer.from(rows[0]?.payloads ?? '', 'hex');
   let end = 0;
-  return (JSON.parse(rows[0]?.heads ?? '[]') as Head[])
-    .map(([position, id, tries, key, envelope, bytes]) => {
+  return (positions ?? [])
+    .map((position, row) => {
       const start = end;
-      end += bytes ?? 0;
-      const delivery = deliveryWith(
-        envelope,
-        bytes === null ? null : payloads.subarray(start, end),
-      );
-      return { id, orderKey: key ?? undefined, delivery, lease: { position, holder, tries } };
+      end += sizes[row] ?? 0;
+      const payload = sizes[row] === null ? null : payloads.subarray(start, end);
+      return {
+        id: ids[row] as string,
+        orderKey: keys[row] ?? undefined,
+        delivery: deliveryWith(envelopes[row] as string, payload),
+        lease: { position, holder, tries: tries[row] as number },
+      };
     })
     .sort((a, b) => a.lease.position - b.lease.position);
 }
@@ -47,18 +55,31 @@ async function read(database: Database, positions: number[], holder: string): Pr
 export function storedMessages(database: Database, name: string, leaseMs: number): StoredMessages {
   const leaseEnd = sql`now() + ${interval(leaseMs)}`;
 
+  /** What `acklast.lease` has left of its pass through the backlog. */
+  let pass: string[] | null = null;
+  let passEnds = 0;
+
+  async function take(holder: string, room: number, own: readonly string[]): Promise<number[] | null> {
+    const rest = systemClock.now() < passEnds ? pass : null;
+    if (!rest) passEnds = systemClock.now() + PASS_MS;
+    pass = null;
+    const taken = await withSession(database, (session) =>
+      session.json<{ places: number[] | null; pass: string[] | null } | null>(sql`
+        SELECT ${EXPENDABLE}, to_json(acklast.lease(id, ${holder}, ${leaseEnd}, ${texts(own)},
+          ${Math.min(room, MAX_LEASED)}::int4, ${MAX_LEASED_BYTES}::int4, ${rest && `{${rest}}`}::text::timestamptz[]))::text AS json
+        FROM acklast.inboxes WHERE name = ${name} AND paused_at IS NULL`),
+    );
+    pass = taken?.pass ?? null;
+    return taken?.places ?? (rest ? take(holder, room, own) : null);
+  }
+
   /**
    * The messages are read once the lease has committed. A process that froze while a large reply
    * was on its way would otherwise keep their rows locked, and no timeout would end that.
    */
   async function lease(room: number, own: readonly string[]): Promise<Leased[]> {
     const holder = `acklast lease ${randomUUID()}`;
-    const positions = await withSession(database, (session) =>
-      session.json<number[] | null>(sql`
-        SELECT ${EXPENDABLE}, to_json(acklast.lease(id, ${holder}, ${leaseEnd}, ${texts(own)},
-          ${Math.min(room, MAX_LEASED)}::int4, ${MAX_LEASED_BYTES}::int4))::text AS json
-        FROM acklast.inboxes WHERE name = ${name} AND paused_at IS NULL`),
-    );
+    const positions = await take(holder, room, own);
     if (!positions) return [];
     const giveBack = (): Promise<void> =>
       release(positions.map((position) => ({ position, holder, tries: 0 })));

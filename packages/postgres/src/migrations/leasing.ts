@@ -15,17 +15,19 @@ ALTER TABLE acklast.pending DROP processing, DROP last_holder, DROP claims, DROP
 const BY_INDEX = `LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
   SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off`;
 
-const DUE = `acklast.pending WHERE inbox = box AND NOT waiting AND run_at BETWEEN oldest AND now()
-  AND (holder IS NULL OR lease_ends <= now() AND holder <> ALL (own)) ORDER BY run_at, position LIMIT most`;
-
 const LEASE = `
--- Leases about \`most\` messages to \`taker\`, and returns their positions.
-CREATE FUNCTION acklast.lease(box int2, taker text, until timestamptz, own text[], most int, most_bytes int)
-  RETURNS int8[] ${BY_INDEX}
-AS $body$ DECLARE oldest timestamptz := '-infinity'; lapsed text[]; places int8[]; BEGIN
-  -- Leased and deleted rows come first in the index. Noting where they end saves passing them twice.
-  SELECT min(run_at), array_agg(holder) FILTER (WHERE holder IS NOT NULL) INTO oldest, lapsed
-  FROM (SELECT run_at, holder FROM ${DUE}) due;
+-- Leases about \`most\` messages to \`taker\`, and returns their positions. Leases go through a backlog in
+-- passes, so that each need not step over all the leased and deleted rows that come first in the index.
+-- \`pass\` is the range of \`run_at\` that a pass has yet to cover. It is null before a pass, and after it.
+CREATE FUNCTION acklast.lease(box int2, taker text, until timestamptz, own text[], most int, most_bytes int,
+  INOUT pass timestamptz[], OUT places int8[]) ${BY_INDEX}
+AS $body$ DECLARE lapsed text[]; locked tid[]; BEGIN
+  IF pass IS NULL THEN
+    SELECT ARRAY[min(run_at), now()], array_agg(holder) FILTER (WHERE holder IS NOT NULL) INTO pass, lapsed FROM (
+      SELECT run_at, holder FROM acklast.pending WHERE inbox = box AND NOT waiting AND run_at <= now()
+        AND (holder IS NULL OR lease_ends <= now() AND holder <> ALL (own)) ORDER BY run_at, position LIMIT most
+    ) due;
+  END IF;
   -- A frozen worker may have its rows locked, so the transactions that have these leases are ended.
   IF lapsed IS NOT NULL THEN
     PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
@@ -36,38 +38,48 @@ AS $body$ DECLARE oldest timestamptz := '-infinity'; lapsed text[]; places int8[
   -- A key's first message is leased alone if it has failed, since it may well fail again. Otherwise the
   -- messages behind it come too, up to the first that is parked or being cancelled.
   WITH firsts AS (
-    SELECT position, order_key, error IS NULL AS is_sound, octet_length(payload) AS bytes
-    FROM ${DUE} FOR UPDATE SKIP LOCKED
+    SELECT ctid AS address, position, order_key, run_at, error IS NULL AS is_sound, octet_length(payload) AS bytes
+    FROM acklast.pending WHERE inbox = box AND NOT waiting AND run_at BETWEEN pass[1] AND pass[2]
+      AND (holder IS NULL OR lapsed IS NOT NULL AND lease_ends <= now() AND holder <> ALL (own))
+    ORDER BY run_at, position LIMIT most FOR UPDATE SKIP LOCKED
   ), later AS (
-    SELECT behind.position, behind.bytes, bool_and((
-      SELECT parked IS NULL FROM acklast.pending WHERE position = behind.position FOR UPDATE SKIP LOCKED
-    ) IS TRUE) OVER (PARTITION BY f.position ORDER BY behind.position) AS is_free
-    FROM firsts f, LATERAL (
+    SELECT free.address, behind.*, bool_and(free.address IS NOT NULL) OVER (PARTITION BY f.position ORDER BY behind.position) AS is_free
+    FROM firsts f CROSS JOIN LATERAL (
       SELECT position, octet_length(payload) AS bytes FROM acklast.pending
       WHERE inbox = box AND order_key >= f.order_key AND order_key <= f.order_key ORDER BY order_key, position
       OFFSET 1 LIMIT (SELECT most / count(*) - 1 FROM firsts)
-    ) behind WHERE f.is_sound AND f.order_key IS NOT NULL
+    ) behind LEFT JOIN LATERAL (
+      SELECT CASE WHEN parked IS NULL THEN ctid END AS address FROM acklast.pending
+      WHERE position = behind.position FOR UPDATE SKIP LOCKED
+    ) free ON true WHERE f.is_sound AND f.order_key IS NOT NULL
   )
-  SELECT array_agg(position) INTO places FROM (
-    SELECT position, sum(bytes) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS total FROM (
-      SELECT position, bytes FROM firsts UNION ALL SELECT position, bytes FROM later WHERE is_free
+  -- The pass goes on only after a full lease that has left nothing behind.
+  SELECT array_agg(position), array_agg(address),
+         CASE WHEN count(run_at) = most AND lapsed IS NULL THEN ARRAY[max(run_at), pass[2]] END
+  INTO places, locked, pass FROM (
+    SELECT *, sum(bytes) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS total FROM (
+      SELECT address, position, bytes, run_at FROM firsts UNION ALL SELECT address, position, bytes, null FROM later WHERE is_free
     ) wanted
   ) sized WHERE coalesce(total, 0) <= most_bytes;
-  UPDATE acklast.pending SET holder = taker, lease_ends = until WHERE position = ANY (places);
-  RETURN places;
+  UPDATE acklast.pending SET holder = taker, lease_ends = until WHERE ctid = ANY (locked);
 END $body$;`;
 
+/** The rows that are still leased, of those in `leases`: an object with each holder's positions. */
+const HELD = `json_each_text(leases) AS v (own, places)
+  JOIN acklast.pending p ON position = ANY (places::int8[]) AND holder = own`;
+
 const LEASE_STANDING = `
--- By index from zero: true for a leased row that is \`waiting\`, and null for a lease that is lost.
-CREATE FUNCTION acklast.lease_standing(places int8[], holders text[]) RETURNS json ${BY_INDEX}
-AS $body$ BEGIN
+-- For each holder, the positions that it still has, and those of them that are \`waiting\`.
+CREATE FUNCTION acklast.lease_standing(leases json) RETURNS json ${BY_INDEX}
+AS $body$ DECLARE holders text[] := ARRAY(SELECT json_object_keys(leases)); BEGIN
   -- Nothing waits for these locks. They show whoever takes a lease over which transaction to end.
-  PERFORM pg_advisory_xact_lock_shared(hashtext('acklast.lease'), hashtext(own)) FROM unnest(holders) own GROUP BY own;
+  PERFORM pg_advisory_xact_lock_shared(hashtext('acklast.lease'), hashtext(own)) FROM unnest(holders) own;
   -- With this, a handler that cancels its own message does not wait for itself.
   PERFORM set_config('application_name', holders[1], true);
-  RETURN (SELECT json_object_agg(n - 1, waiting) FILTER (WHERE waiting IS NOT false)
-    FROM unnest(places, holders) WITH ORDINALITY AS v (place, own, n)
-    LEFT JOIN acklast.pending ON position = place AND holder = own);
+  RETURN (SELECT json_object_agg(own, (
+      SELECT json_build_array(array_agg(position), array_agg(position) FILTER (WHERE waiting))
+      FROM acklast.pending WHERE position = ANY (places::int8[]) AND holder = own))
+    FROM json_each_text(leases) AS v (own, places));
 END $body$;`;
 
 /** Only a cancel keeps a leased row locked for long. */
@@ -82,14 +94,12 @@ const LOST = `RAISE unique_violation USING MESSAGE = 'a message has been cancell
  */
 const LOCK_LEASES = `
 -- Locks leased rows, and returns their addresses. It fails if a lease is lost.
-CREATE FUNCTION acklast.lock_leases(places int8[], holders text[]) RETURNS tid[] ${BY_INDEX}
+CREATE FUNCTION acklast.lock_leases(leases json, expected int) RETURNS tid[] ${BY_INDEX}
 AS $body$ DECLARE locked tid[]; BEGIN
   FOR round IN 1..40 LOOP
-    locked := ARRAY(SELECT p.ctid FROM unnest(places, holders) AS v (place, own)
-      JOIN acklast.pending p ON position = place AND holder = own FOR UPDATE OF p SKIP LOCKED);
-    IF cardinality(locked) = cardinality(places) THEN RETURN locked; END IF;
-    IF cardinality(places) > (SELECT count(*) FROM unnest(places, holders) AS v (place, own)
-      JOIN acklast.pending ON position = place AND holder = own) THEN ${LOST}; END IF;
+    locked := ARRAY(SELECT p.ctid FROM ${HELD} FOR UPDATE OF p SKIP LOCKED);
+    IF cardinality(locked) = expected THEN RETURN locked; END IF;
+    IF expected > (SELECT count(*) FROM ${HELD}) THEN ${LOST}; END IF;
     PERFORM pg_sleep(0.005);
   END LOOP;
   RAISE lock_not_available USING MESSAGE = '${BEING_CANCELLED}';
@@ -98,12 +108,12 @@ END $body$;`;
 const SETTLE_LEASES = `
 -- Removes leased rows, and gives the applied and the refused their outcomes. It fails if a lease is
 -- lost, or a marker has an outcome already.
-CREATE FUNCTION acklast.settle_leases(box int2, number int8, places int8[], holders text[],
+CREATE FUNCTION acklast.settle_leases(box int2, number int8, leases json, expected int,
   applied text[], refused text[], reasons text[], details text[]) RETURNS void ${BY_KEY}
-AS $body$ DECLARE locked tid[] := acklast.lock_leases(places, holders); changed int8; one record; BEGIN
+AS $body$ DECLARE locked tid[] := acklast.lock_leases(leases, expected); changed int8; one record; BEGIN
   DELETE FROM acklast.pending WHERE ctid = ANY (locked);
   GET DIAGNOSTICS changed = ROW_COUNT;
-  PERFORM acklast.expect_rows('pending', cardinality(places), changed);
+  PERFORM acklast.expect_rows('pending', expected, changed);
   -- Citus 14 crashes on an array's subscript in the SET of an UPDATE.
   FOR one IN SELECT * FROM unnest(refused, reasons, details) AS v (id, reason, detail) LOOP
     UPDATE acklast.markers SET settled_at = statement_timestamp(), batch = number, reason = one.reason, detail = one.detail
