@@ -20,13 +20,14 @@ export interface Due {
 /** Whether a row of `pending` can be leased once it is due. */
 export const CAN_BE_LEASED = sql`NOT waiting AND (holder IS NULL OR lease_ends <= now())`;
 
-// These are written as minimums so that the planner always walks an index.
+// These are written as minimums and maximums so that the planner always walks an index. A backlog is
+// read from its end, since its leased and deleted rows come first.
 const dueInAll = gathering((database, names: readonly string[]) =>
   rows<Due & { name: string }>(
     database,
     sql`SELECT name, paused_at IS NULL AS resumed, EXISTS (SELECT FROM acklast.unsent_routes(i.id)) AS outbox,
           paused_at IS NULL AND
-            (SELECT min(run_at) FROM acklast.pending WHERE inbox = i.id AND ${CAN_BE_LEASED}) <= now() IS TRUE AS stored,
+            (SELECT max(run_at) FROM acklast.pending WHERE inbox = i.id AND run_at <= now() AND ${CAN_BE_LEASED}) IS NOT NULL AS stored,
           ${nextAdmission(sql`i.id`)} <= now() + ${interval(TIMER_HORIZON_MS)} IS TRUE AS timers,
           (SELECT min(id) FROM acklast.rejections WHERE inbox = i.id AND retry IS NOT NULL) IS NOT NULL AS retries
         FROM acklast.inboxes i WHERE name = ANY (${texts(names)})`,
