@@ -11,7 +11,7 @@ export {
   migrate,
   type OwnDatabase,
 } from '@acklast/postgres';
-export { refuseInHandler } from './handler/scope.js';
+export { refuseInHandler } from './handler/lifetime.js';
 export { toJson } from './library/json.js';
 export { untilDone } from './library/once.js';
 export { PoolShare } from './library/pool-share.js';

@@ -8,9 +8,10 @@ import {
 } from '../library/handler-types.js';
 import type { Jobs } from '../library/jobs.js';
 import { joinedPools } from './join.js';
+import { currentScope } from './lifetime.js';
 import type { Sender } from './nested.js';
 import { pgSendable, sendable } from './savepoint.js';
-import { currentScope, type Scope } from './scope.js';
+import type { Scope } from './scope.js';
 
 type Method = (...args: unknown[]) => Promise<unknown>;
 
@@ -41,7 +42,7 @@ export class GuardedTransaction implements HandlerTransaction<AnyPool> {
   }
 
   get signal(): AbortSignal {
-    return this.#scope.signal;
+    return this.#scope.lifetime.signal;
   }
 }
 
@@ -114,7 +115,7 @@ export function watchPool(pool: AnyPool): void {
     if (!original) continue;
     methods[name] = (...args) => {
       const scope = currentScope.getStore();
-      if (!scope?.forbids(pool)) return original.apply(pool, args);
+      if (!scope?.lifetime.forbids(pool)) return original.apply(pool, args);
       const message = `pool.${name}() inside a handler would escape its transaction; use tx.query or tx.client`;
       // pg's callback style ignores a returned promise.
       if (args.some((each) => typeof each === 'function')) throw scope.misuse(message);

@@ -16,7 +16,7 @@ export class JobCalls {
 
   run<T>(work: (writer: JobWriter) => Promise<T>): Promise<T> {
     const scope = this.#scope;
-    scope.checkOpen();
+    scope.lifetime.checkOpen();
     const result = work(async (given) => {
       // The write is queued among the handler's statements now, though its message may not be
       // decoded yet.
@@ -29,7 +29,10 @@ export class JobCalls {
       await given;
       return word;
     });
-    const all = Promise.all([this.running, result.catch((error: unknown) => scope.fail(error))]);
+    const all = Promise.all([
+      this.running,
+      result.catch((error: unknown) => scope.lifetime.fail(error)),
+    ]);
     const ended = all.then(() => {
       if (this.running === ended) this.running = undefined;
     });

@@ -1,8 +1,9 @@
 import { SettingsError } from '@acklast/core';
 import { systemClock as clock } from '@acklast/postgres';
 import type { Pool, PoolClient, QueryConfig } from 'pg';
+import { currentScope } from './lifetime.js';
 import { pgSendable } from './savepoint.js';
-import { currentScope, type Scope } from './scope.js';
+import type { Scope } from './scope.js';
 
 type Callback = (error: unknown, ...results: unknown[]) => void;
 

@@ -1,10 +1,10 @@
-import type { Scope } from './scope.js';
+import type { Lifetime } from './lifetime.js';
 
 /** Ends the running call of a transaction when it times out, or when the inbox abandons it. */
 export class Watch {
   readonly #abandon: AbortSignal | undefined;
   readonly #timer: NodeJS.Timeout;
-  #latest: Scope | undefined;
+  #latest: Lifetime | undefined;
 
   constructor(timeoutMs: number, abandon: AbortSignal | undefined) {
     this.#abandon = abandon;
@@ -18,7 +18,7 @@ export class Watch {
     return this.#abandon?.aborted === true;
   }
 
-  start(call: Scope): void {
+  start(call: Lifetime): void {
     this.#latest = call;
     this.#timer.refresh();
   }

@@ -43,7 +43,7 @@ export function choicesOf<T>(
     outboxMessage(scope.tx.outbox.nextId(), publish, options, trace);
   return {
     refuse(reason, detail, options) {
-      scope.checkOpen();
+      scope.lifetime.checkOpen();
       return choose({
         kind: 'refused',
         reason: storable(String(reason)),
@@ -52,11 +52,11 @@ export function choicesOf<T>(
       });
     },
     park(reason) {
-      scope.checkOpen();
+      scope.lifetime.checkOpen();
       return choose({ kind: 'failed', error: String(reason), choice: 'park' });
     },
     retryAfter(delayMs, reason = 'the handler asked to be tried later') {
-      scope.checkOpen();
+      scope.lifetime.checkOpen();
       if (typeof delayMs !== 'number' || !(delayMs >= 0 && delayMs <= MAX_DELAY_MS))
         throw scope.misuse('tx.retryAfter takes a number of milliseconds, up to a year');
       return choose({ kind: 'failed', error: String(reason), choice: delayMs });

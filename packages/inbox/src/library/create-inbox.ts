@@ -3,7 +3,7 @@ import { Callers, type Entry, HeldKeys } from '@acklast/core';
 import { type AnyPool, systemClock as clock } from '@acklast/postgres';
 import type { Pool as PgPool } from 'pg';
 import { watchPool } from '../handler/guards.js';
-import { refuseInHandler } from '../handler/scope.js';
+import { refuseInHandler } from '../handler/lifetime.js';
 import type { Read } from './decode.js';
 import { inboxWork } from './inbox-work.js';
 import { Jobs } from './jobs.js';

@@ -46,7 +46,8 @@ const SLICE = 32;
 
 /** Decodes deliveries with the user's hooks, with no retries. `source` is the default source. */
 export function decoderOf(options: AnyInboxOptions, source = options.name): Inbox<Read>['decode'] {
-  const begin = (delivery: Delivery): Soon<Entry<Read>> => read(options, delivery, metaOf(delivery, source));
+  const begin = (delivery: Delivery): Soon<Entry<Read>> =>
+    read(options, delivery, metaOf(delivery, source));
 
   /**
    * Most promises of a schema are settled at once. Letting their callbacks run between slices frees
@@ -58,7 +59,8 @@ export function decoderOf(options: AnyInboxOptions, source = options.name): Inbo
       if (entries.push(begin(delivery)) % SLICE === 0) await Promise.resolve();
     return allOf(entries);
   }
-  return (deliveries) => (deliveries.length > SLICE ? inSlices(deliveries) : allOf(deliveries.map(begin)));
+  return (deliveries) =>
+    deliveries.length > SLICE ? inSlices(deliveries) : allOf(deliveries.map(begin));
 }
 
 function allOf<T>(values: Soon<T>[]): Soon<T[]> {
@@ -103,7 +105,9 @@ function read(options: AnyInboxOptions, delivery: Delivery, meta: Meta): Soon<En
 
   function check(decoded: unknown): Soon<Entry<Read>> {
     sent = decoded;
-    return orPark(() => (schemas ? byType(schemas) : applySchema(options.schema as StandardSchemaV1)));
+    return orPark(() =>
+      schemas ? byType(schemas) : applySchema(options.schema as StandardSchemaV1),
+    );
   }
 
   function orPark<T>(work: () => T): T | Parked {

@@ -121,7 +121,7 @@ function call(
 ): Promise<Thrown | undefined> {
   const caller = messages[0]?.caller;
   const run = (): Promise<Thrown | undefined> =>
-    inHandlerSpan(context.options.name, messages, () => scope.run(handler), isFault);
+    inHandlerSpan(context.options.name, messages, () => scope.lifetime.run(handler), isFault);
   return caller ? caller(run) : run();
 }
 
@@ -172,7 +172,7 @@ function callOne(
 /** What becomes of a message whose call was undone. */
 function choiceAfter(message: Message, scope: Scope, failure: Thrown | undefined): Choice {
   // A choice stands even if the handler caught it, or made it on seeing a statement fail.
-  if (scope.choice && !scope.misused) return scope.choice;
+  if (scope.choice && !scope.lifetime.misused) return scope.choice;
   const cause = failure?.error;
   return (
     waitForResume(message, failure) ?? { kind: 'failed', error: describeFailure(cause), cause }

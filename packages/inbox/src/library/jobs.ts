@@ -10,7 +10,7 @@ import {
   type TraceContext,
 } from '@acklast/core';
 import { cancelling, enqueueing, type JoinedWrite } from '@acklast/postgres';
-import { currentScope } from '../handler/scope.js';
+import { currentScope } from '../handler/lifetime.js';
 import { activeTrace } from '../observe/spans.js';
 import { decoderOf, isUnread, noHandlerFor, type Read, type Soon } from './decode.js';
 import { InvalidMessageError } from './hooks.js';
