@@ -1,6 +1,14 @@
 import { once } from 'node:events';
-import { dueIn, pauseInbox, steerStored, storedMessages } from '@acklast/postgres';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import {
+  databaseOf,
+  dueIn,
+  pauseInbox,
+  steerStored,
+  storedMessages,
+  systemClock,
+} from '@acklast/postgres';
+import pg from 'pg';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { useDatabase } from './support.js';
 
 const setUp = useDatabase();
@@ -55,9 +63,8 @@ test('a takeover ends a transaction that has the lease, though its batch begins 
     'error',
   );
   await client.query('BEGIN');
-  await client.query('SELECT acklast.lease_standing($1, $2)', [
-    leases.map(({ position }) => position),
-    leases.map(({ holder }) => holder),
+  await client.query('SELECT acklast.lease_standing($1)', [
+    Object.fromEntries(leases.map(({ holder, position }) => [holder, `{${position}}`])),
   ]);
   await t.select('UPDATE acklast.pending SET lease_ends = now() WHERE holder = $1', [
     leases[1].holder,
@@ -91,13 +98,93 @@ test('a lease writes no index entry for most of its messages', async () => {
   await client.query('BEGIN');
   const before = await updates();
   await client.query(
-    `SELECT acklast.lease(id, $1, now(), '{}', 200, 1000000) FROM acklast.inboxes WHERE name = $2`,
+    `SELECT acklast.lease(id, $1, now(), '{}', 200, 1000000, null) FROM acklast.inboxes WHERE name = $2`,
     ['h'.repeat(50), t.name],
   );
   const after = await updates();
   await client.query('ROLLBACK');
   expect(after.rows - before.rows).toBe(200);
   expect(after.hot - before.hot).toBeGreaterThan(100);
+});
+
+describe('a pass through a backlog', () => {
+  /** Stops the store's clock, so that only a test can make a pass too old. */
+  function stopClock() {
+    const now = vi.spyOn(systemClock, 'now').mockReturnValue(0);
+    onTestFinished(() => now.mockRestore());
+    return now;
+  }
+  const giveBack = (t, id) =>
+    t.select('UPDATE acklast.pending SET holder = NULL WHERE event_id = $1', [id]);
+
+  test('does not look back until it is old', async () => {
+    const t = await withStored('old', 'b', 'c', 'd');
+    const now = stopClock();
+    expect(idsOf(await t.store.lease(2, []))).toEqual(['old', 'b']);
+    await giveBack(t, 'old');
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['c']);
+    now.mockReturnValue(250);
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['old']);
+  });
+
+  test('is followed at once by another, if it has nothing left', async () => {
+    const t = await withStored('missed', 'b');
+    stopClock();
+    await t.store.lease(2, []);
+    await giveBack(t, 'missed');
+    expect(idsOf(await t.store.lease(2, []))).toEqual(['missed']);
+  });
+
+  test('lets no job overtake one that had committed before it was enqueued', async () => {
+    const t = await withStored();
+    const inbox = t.inbox();
+    await inbox.run({ untilIdle: true });
+    const [slow, other] = [await t.pool.connect(), await t.pool.connect()];
+    onTestFinished(() => [slow, other].forEach((client) => void client.release()));
+    async function enqueue(id) {
+      await other.query('BEGIN');
+      await inbox.enqueue(other, { id });
+      await other.query('COMMIT');
+    }
+    await slow.query('BEGIN');
+    await inbox.enqueue(slow, { id: 'slow' });
+    await enqueue('quick');
+    stopClock();
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['quick']);
+    await slow.query('COMMIT');
+    await enqueue('later');
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['slow']);
+  });
+
+  test('skips no lease that has run out', async () => {
+    const t = await withStored('a', 'b', 'c');
+    stopClock();
+    await storedMessages(t.database, t.name, 0).lease(2, []);
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['a']);
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['b']);
+  });
+
+  test('skips none of the messages that were stored at the same time', async () => {
+    const t = await withStored('a', 'b', 'c');
+    await t.select('UPDATE acklast.pending SET run_at = now()');
+    await t.inbox({ mode: 'store-first' }).receive({ id: 'd' });
+    stopClock();
+    expect(idsOf(await t.store.lease(2, []))).toEqual(['a', 'b']);
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['c']);
+  });
+
+  test("goes on whatever the connection's date style and time zone are", async () => {
+    const t = await withStored('a', 'b', 'c');
+    // In this style, India's zone is printed as IST, which is read back as Israel's.
+    const options = '-c datestyle=SQL,DMY -c timezone=Asia/Kolkata';
+    const pool = new pg.Pool({ connectionString: t.url, options });
+    onTestFinished(() => pool.end());
+    const store = storedMessages(databaseOf(pool), t.name, AN_HOUR_MS);
+    stopClock();
+    await store.lease(2, []);
+    await giveBack(t, 'a');
+    expect(idsOf(await store.lease(1, []))).toEqual(['c']);
+  });
 });
 
 describe('between a lease and the reading of its messages', () => {

@@ -142,3 +142,16 @@ test('a stored message that an older deploy cannot read is left for the newer on
   await t.drain([]);
   expect([await t.effects(), await t.parked()]).toEqual([['a'], []]);
 });
+
+test("a large delivery's lookups all run at once, and its messages keep their order", async () => {
+  const t = await setUp();
+  const ids = Array.from({ length: 100 }, (_, n) => `m${n}`);
+  const answers = [];
+  const decode = (bytes) =>
+    new Promise((resolve) => {
+      if (answers.unshift(() => resolve(JSON.parse(bytes))) < ids.length) return;
+      for (const answer of answers) answer();
+    });
+  await t.drain(messages(...ids), { decode, handleBatch: t.writeAll });
+  expect(await t.effects()).toEqual(ids);
+});

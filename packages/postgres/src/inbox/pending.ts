@@ -120,7 +120,8 @@ export function queuedAmong(
       gone.add(entry);
       // An operator may have parked it, and then the rest of its key must wait.
       holders.delete(entry.orderKey);
-    } else if (own.waiting.has(lease.position) && holders.get(entry.orderKey) !== lease.holder) queued.add(entry);
+    } else if (own.waiting.has(lease.position) && holders.get(entry.orderKey) !== lease.holder)
+      queued.add(entry);
     else holders.set(entry.orderKey, lease.holder);
   }
   return queued;

@@ -34,7 +34,9 @@ async function read(database: Database, wanted: number[], holder: string): Promi
              encode(string_agg(payload, ''), 'hex') AS payloads
       FROM acklast.pending WHERE position = ANY (${integers(wanted)}) AND holder = ${holder}`),
   );
-  const [positions, ids, tries, keys, envelopes, sizes]: Columns = JSON.parse(rows[0]?.columns as string);
+  const [positions, ids, tries, keys, envelopes, sizes]: Columns = JSON.parse(
+    rows[0]?.columns as string,
+  );
   const payloads = Buffer.from(rows[0]?.payloads ?? '', 'hex');
   let end = 0;
   return (positions ?? [])
@@ -59,7 +61,11 @@ export function storedMessages(database: Database, name: string, leaseMs: number
   let pass: string[] | null = null;
   let passEnds = 0;
 
-  async function take(holder: string, room: number, own: readonly string[]): Promise<number[] | null> {
+  async function take(
+    holder: string,
+    room: number,
+    own: readonly string[],
+  ): Promise<number[] | null> {
     const rest = systemClock.now() < passEnds ? pass : null;
     if (!rest) passEnds = systemClock.now() + PASS_MS;
     pass = null;
@@ -104,7 +110,12 @@ export function storedMessages(database: Database, name: string, leaseMs: number
     );
   }
 
-  const release = (leases: readonly Lease[]): Promise<void> => update(leases, UNLEASED);
+  async function release(leases: readonly Lease[]): Promise<void> {
+    await update(leases, UNLEASED);
+    // The pass has gone past these messages, and they are the next to run.
+    passEnds = -Infinity;
+  }
+
   return {
     leaseMs,
     lease,
