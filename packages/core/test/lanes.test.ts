@@ -1,7 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { settleAll } from '../src/schedule/callers.js';
+import { CrashNote } from '../src/schedule/crashes.js';
 import { Pace } from '../src/schedule/pace.js';
+import { Scheduler } from '../src/schedule/scheduler.js';
 import { BatchError, StoreError } from '../src/support/errors.js';
 
 const clock = {
@@ -104,4 +106,65 @@ test('after a passing fault, a slow call holds up no other key', async () => {
     if (id === 'b1' && faults-- > 0) throw new StoreError('connection lost');
   }
   expect((await run(['a1', 'b1'], { check })).committed).toEqual(['b1', 'a1']);
+});
+
+/** A scheduler whose transactions stay open until the test ends them, oldest first. */
+function stepped({ limits, ...inbox }, options = {}) {
+  const open = [];
+  const settled = [];
+  const settle = (entries) =>
+    new Promise((resolve) => {
+      open.push((more) =>
+        resolve({ count: entries.length, results: [], parked: [], stored: 0, ...more }),
+      );
+    });
+  const scheduler = new Scheduler(
+    { ...inbox, limits: { bytes: 100, weight: 100, ...limits }, settle },
+    { clock, observe() {}, onSettled: (entries) => settled.push(...entries), ...options },
+  );
+  let sent = 0;
+  async function send(count) {
+    const next = () => ({ kind: 'message', id: `m${sent++}`, weight: 1, delivery: {} });
+    scheduler.add(Array.from({ length: count }, next));
+    await setImmediate();
+  }
+  async function commit(more?) {
+    open.shift()(more);
+    await setImmediate();
+  }
+  return { scheduler, settled, send, commit };
+}
+
+test.each([
+  { ms: undefined, room: 30 },
+  { ms: 100, room: 60 },
+])('three lanes of ten have room for $room, with a time limit of $ms', async ({ ms, room }) => {
+  expect(stepped({ lanes: 3, limits: { messages: 10, ms } }).scheduler.room).toBe(room);
+});
+
+test('entries gather for the crash note while the lanes have others to start', async () => {
+  const sizes = [];
+  const write = async (ids) => sizes.push(ids.length) && new Map();
+  const t = stepped({ limits: { messages: 4 }, crashes: new CrashNote({ write }, {}) });
+  await t.send(8);
+  for (let more = 0; more < 3; more++) await t.send(1);
+  expect(sizes).toEqual([8]);
+  await t.commit();
+  expect(sizes).toEqual([8, 7]);
+});
+
+test('on a busy row, a commit is reported after a pause that lets the next holder go on', async () => {
+  const sleeps = [];
+  const sleep = () => new Promise((wake) => sleeps.push(wake));
+  const t = stepped({ lanes: 2, limits: { messages: 1 } }, { clock: { ...clock, sleep } });
+  await t.send(2);
+  await t.commit({ count: 0, gaveWay: true });
+  await t.commit();
+  expect([sleeps.length, t.settled.length]).toEqual([0, 1]);
+  await t.send(1);
+  await t.commit();
+  expect([sleeps.length, t.settled.length]).toEqual([1, 1]);
+  sleeps[0]();
+  await setImmediate();
+  expect(t.settled).toHaveLength(2);
 });
