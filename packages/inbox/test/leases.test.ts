@@ -6,6 +6,7 @@ import {
   steerStored,
   storedMessages,
   systemClock,
+  timersOf,
 } from '@acklast/postgres';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -14,18 +15,21 @@ import { useDatabase } from './support.js';
 const setUp = useDatabase();
 const AN_HOUR_MS = 3_600_000;
 
-/** Stores these messages, whose key is the first letter of their ID. */
-async function withStored(...ids) {
+async function storing(ids, key) {
   const t = await setUp();
-  const inbox = t.inbox({ key: ({ id }) => id[0], mode: 'store-first' });
+  const inbox = t.inbox({ key, mode: 'store-first' });
   for (const id of ids) await inbox.receive({ id });
   return { ...t, store: storedMessages(t.database, t.name, AN_HOUR_MS) };
 }
 
+/** Stores these messages, whose key is the first letter of their ID. */
+const withStored = (...ids) => storing(ids, ({ id }) => id[0]);
+const withJobs = (...ids) => storing(ids, undefined);
+
 const idsOf = (leased) => leased.map(({ id }) => id);
 
 test('leased messages are not due, and keep their place when they are released', async () => {
-  const t = await withStored('a', 'b', 'c');
+  const t = await withJobs('a', 'b', 'c');
   const first = await t.store.lease(2, []);
   expect(idsOf(first)).toEqual(['a', 'b']);
   await t.store.release(first.map(({ lease }) => lease));
@@ -43,6 +47,17 @@ test('a lease that has run out is taken over, except by its own holder', async (
   expect((await dueIn(t.database, t.name)).stored).toBe(true);
   expect(await t.store.lease(10, [lease.holder])).toEqual([]);
   expect(idsOf(await t.store.lease(10, []))).toEqual(['a1', 'a2']);
+});
+
+test('an open cancel of an older message does not hold up a takeover', async () => {
+  const t = await withJobs('cancelled', 'lapsed');
+  const [first] = await storedMessages(t.database, t.name, 0).lease(2, []);
+  await t.store.release([first.lease]);
+  const client = await t.pool.connect();
+  onTestFinished(() => client.release(true));
+  await client.query('BEGIN');
+  expect(await t.inbox().cancel(client, 'cancelled')).toBe(true);
+  expect(idsOf(await t.store.lease(1, []))).toEqual(['lapsed']);
 });
 
 test('nothing is leased during a pause', async () => {
@@ -118,7 +133,7 @@ describe('a pass through a backlog', () => {
     t.select('UPDATE acklast.pending SET holder = NULL WHERE event_id = $1', [id]);
 
   test('does not look back until it is old', async () => {
-    const t = await withStored('old', 'b', 'c', 'd');
+    const t = await withJobs('old', 'b', 'c', 'd');
     const now = stopClock();
     expect(idsOf(await t.store.lease(2, []))).toEqual(['old', 'b']);
     await giveBack(t, 'old');
@@ -128,7 +143,7 @@ describe('a pass through a backlog', () => {
   });
 
   test('is followed at once by another, if it has nothing left', async () => {
-    const t = await withStored('missed', 'b');
+    const t = await withJobs('missed', 'b');
     stopClock();
     await t.store.lease(2, []);
     await giveBack(t, 'missed');
@@ -136,7 +151,7 @@ describe('a pass through a backlog', () => {
   });
 
   test('lets no job overtake one that had committed before it was enqueued', async () => {
-    const t = await withStored();
+    const t = await withJobs();
     const inbox = t.inbox();
     await inbox.run({ untilIdle: true });
     const [slow, other] = [await t.pool.connect(), await t.pool.connect()];
@@ -157,15 +172,24 @@ describe('a pass through a backlog', () => {
   });
 
   test('skips no lease that has run out', async () => {
-    const t = await withStored('a', 'b', 'c');
+    const t = await withJobs('a', 'b', 'c');
     stopClock();
     await storedMessages(t.database, t.name, 0).lease(2, []);
     expect(idsOf(await t.store.lease(1, []))).toEqual(['a']);
     expect(idsOf(await t.store.lease(1, []))).toEqual(['b']);
   });
 
+  test("does not leave a key's next message behind", async () => {
+    const t = await withStored('a1', 'a2', 'b', 'c');
+    stopClock();
+    await t.store.lease(2, []);
+    await steerStored(t.database, 'discard', [{ inbox: t.name, id: 'a1' }]);
+    await timersOf(t.database, t.name, AN_HOUR_MS).admit();
+    expect(idsOf(await t.store.lease(1, []))).toEqual(['a2']);
+  });
+
   test('skips none of the messages that were stored at the same time', async () => {
-    const t = await withStored('a', 'b', 'c');
+    const t = await withJobs('a', 'b', 'c');
     await t.select('UPDATE acklast.pending SET run_at = now()');
     await t.inbox({ mode: 'store-first' }).receive({ id: 'd' });
     stopClock();
@@ -174,7 +198,7 @@ describe('a pass through a backlog', () => {
   });
 
   test("goes on whatever the connection's date style and time zone are", async () => {
-    const t = await withStored('a', 'b', 'c');
+    const t = await withJobs('a', 'b', 'c');
     // In this style, India's zone is printed as IST, which is read back as Israel's.
     const options = '-c datestyle=SQL,DMY -c timezone=Asia/Kolkata';
     const pool = new pg.Pool({ connectionString: t.url, options });

@@ -1,6 +1,7 @@
 import { lookUpEvent } from '@acklast/postgres';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { decoderOf } from '../src/library/decode.js';
 import { InvalidMessageError } from '../src/library/hooks.js';
 import { memoryBroker, messages, schema, useDatabase } from './support.js';
 
@@ -154,4 +155,12 @@ test("a large delivery's lookups all run at once, and its messages keep their or
     });
   await t.drain(messages(...ids), { decode, handleBatch: t.writeAll });
   expect(await t.effects()).toEqual(ids);
+});
+
+test('a program that has replaced the global Promise gets entries, and not promises of them', async () => {
+  const decode = decoderOf({ name: 'any', schema, id: ({ id }) => id });
+  vi.stubGlobal('Promise', class extends Promise {});
+  const entries = decode([{ payload: Buffer.from('{"id":"a"}') }]);
+  vi.unstubAllGlobals();
+  expect(await entries).toMatchObject([{ kind: 'message', id: 'a' }]);
 });

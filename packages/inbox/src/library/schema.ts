@@ -20,10 +20,13 @@ export function validate<Message, T>(
   finish: (result: Result<Message>) => T,
   onRejected: (error: unknown) => T,
 ): T | Promise<T> {
-  if ('safeParseAsync' in schema)
-    return (schema as unknown as ZodSchema<Message>)
-      .safeParseAsync(json)
-      .then(({ data, error }) => finish(error ?? { value: data }), onRejected);
+  if ('safeParseAsync' in schema) {
+    const parsed = (schema as unknown as ZodSchema<Message>).safeParseAsync(json);
+    return Promise.resolve(parsed).then(
+      ({ data, error }) => finish(error ?? { value: data }),
+      onRejected,
+    );
+  }
   const result = schema['~standard'].validate(json);
   return isPromise(result) ? Promise.resolve(result).then(finish, onRejected) : finish(result);
 }

@@ -34,8 +34,11 @@ export function leaseColumns(leases: readonly Lease[]): Statement {
 /** Each holder's positions, so that the server finds them in one walk along the index. */
 function byHolder(leases: readonly Lease[]): Statement {
   const positions = new Map<string, number[]>();
-  for (const { holder, position } of leases)
-    positions.get(holder)?.push(position) ?? positions.set(holder, [position]);
+  for (const { holder, position } of leases) {
+    const own = positions.get(holder);
+    if (own) own.push(position);
+    else positions.set(holder, [position]);
+  }
   const members = [...positions].map(([holder, own]) => [holder, `{${own}}`]);
   return sql`${JSON.stringify(Object.fromEntries(members))}::text::json`;
 }

@@ -60,13 +60,15 @@ export function storedMessages(database: Database, name: string, leaseMs: number
   /** What `acklast.lease` has left of its pass through the backlog. */
   let pass: string[] | null = null;
   let passEnds = 0;
+  /** A key's next message is let through behind a pass, so with keys each lease starts a new one. */
+  let hasKeys = false;
 
   async function take(
     holder: string,
     room: number,
     own: readonly string[],
   ): Promise<number[] | null> {
-    const rest = systemClock.now() < passEnds ? pass : null;
+    const rest = !hasKeys && systemClock.now() < passEnds ? pass : null;
     if (!rest) passEnds = systemClock.now() + PASS_MS;
     pass = null;
     const taken = await withSession(database, (session) =>
@@ -94,6 +96,7 @@ export function storedMessages(database: Database, name: string, leaseMs: number
       await giveBack().catch(() => undefined);
       throw error;
     });
+    hasKeys ||= leased.some(({ orderKey }) => orderKey !== undefined);
     if (leased.length === positions.length) return leased;
     // An operator may just have parked one of them, and then the rest of its key must wait.
     await giveBack();

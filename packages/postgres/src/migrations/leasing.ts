@@ -21,8 +21,8 @@ const LEASE = `
 -- \`pass\` is the range of \`run_at\` that a pass has yet to cover. It is null before a pass, and after it.
 CREATE FUNCTION acklast.lease(box int2, taker text, until timestamptz, own text[], most int, most_bytes int,
   INOUT pass timestamptz[], OUT places int8[]) ${BY_INDEX}
-AS $body$ DECLARE lapsed text[]; locked tid[]; BEGIN
-  IF pass IS NULL THEN
+AS $body$ DECLARE is_new boolean := pass IS NULL; lapsed text[]; locked tid[]; BEGIN
+  IF is_new THEN
     SELECT ARRAY[min(run_at), now()], array_agg(holder) FILTER (WHERE holder IS NOT NULL) INTO pass, lapsed FROM (
       SELECT run_at, holder FROM acklast.pending WHERE inbox = box AND NOT waiting AND run_at <= now()
         AND (holder IS NULL OR lease_ends <= now() AND holder <> ALL (own)) ORDER BY run_at, position LIMIT most
@@ -40,7 +40,7 @@ AS $body$ DECLARE lapsed text[]; locked tid[]; BEGIN
   WITH firsts AS (
     SELECT ctid AS address, position, order_key, run_at, error IS NULL AS is_sound, octet_length(payload) AS bytes
     FROM acklast.pending WHERE inbox = box AND NOT waiting AND run_at BETWEEN pass[1] AND pass[2]
-      AND (holder IS NULL OR lapsed IS NOT NULL AND lease_ends <= now() AND holder <> ALL (own))
+      AND (holder IS NULL OR is_new AND lease_ends <= now() AND holder <> ALL (own))
     ORDER BY run_at, position LIMIT most FOR UPDATE SKIP LOCKED
   ), later AS (
     SELECT free.address, behind.*, bool_and(free.address IS NOT NULL) OVER (PARTITION BY f.position ORDER BY behind.position) AS is_free
