@@ -90,6 +90,7 @@ async function runEach(
     // Alone, the call would not have met these errors, so it is void even if it caught them.
     const isVoid = (givesWay && savepoint.metLock) || savepoint.wasOutdated || jobs.namedNeighbour;
     if (!failure && !scope.choice && !isVoid) {
+      // Most calls have nothing to wait for, and an `await` would cost each of them two promises.
       const kept = scope.keep();
       if (kept) await kept;
       return appliedBy(scope, message);

@@ -27,10 +27,6 @@ import { fingerprint, type Places } from './parking.js';
 
 export const UNLEASED = sql`holder = NULL, lease_ends = NULL`;
 
-export function leaseColumns(leases: readonly Lease[]): Statement {
-  return sql`${integers(leases.map((each) => each.position))}, ${texts(leases.map((each) => each.holder))}`;
-}
-
 /** Each holder's positions, so that the server finds them in one walk along the index. */
 function byHolder(leases: readonly Lease[]): Statement {
   const positions = new Map<string, number[]>();

@@ -6,7 +6,7 @@ import type { Database } from '../database/port.js';
 import { EXPENDABLE, run, withSession } from '../database/session.js';
 import { integers, interval, type Statement, sql, texts } from '../database/sql.js';
 import { deliveryWith } from './envelope.js';
-import { leaseColumns, UNLEASED } from './pending.js';
+import { UNLEASED } from './pending.js';
 
 /** A larger lease would keep the lanes waiting, and burden the garbage collector. */
 const MAX_LEASED = 2500;
@@ -105,10 +105,12 @@ export function storedMessages(database: Database, name: string, leaseMs: number
 
   /** Skips locked rows, which are being settled already. */
   async function update(leases: readonly Lease[], change: Statement): Promise<void> {
+    const positions = integers(leases.map(({ position }) => position));
+    const holders = texts(leases.map(({ holder }) => holder));
     await run(
       database,
       sql`UPDATE acklast.pending SET ${change} WHERE position = ANY (ARRAY(
-            SELECT position FROM unnest(${leaseColumns(leases)}) AS held (position, own)
+            SELECT position FROM unnest(${positions}, ${holders}) AS held (position, own)
             JOIN acklast.pending p USING (position) WHERE holder = own FOR UPDATE OF p SKIP LOCKED))`,
     );
   }
